@@ -1,0 +1,46 @@
+"""The entry point: parses arguments, and turns failures into messages and exit codes."""
+
+import logging
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from agent.cli import pages, training, watching
+from agent.cli.commands import Handler, add_shared_options
+from agent.errors import AgentError
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="hldp-agent", description="Turn a Notion workspace into a private model that knows it."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, handler: Handler, *, json: bool = False) -> ArgumentParser:
+        command = commands.add_parser(name, help=handler.__doc__, description=handler.__doc__)
+        command.set_defaults(handler=handler)
+        add_shared_options(command, json)
+        return command
+
+    for module in (pages, training, watching):
+        module.register(add)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Its handler finds the loaded config in `args.settings`."""
+    args = build_parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    from agent.config import load_config
+
+    try:
+        args.settings = load_config(args.config, args.set)
+        return args.handler(args) or 0
+    except AgentError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return error.exit_code
+    except OSError as error:
+        print(f"Error: {error}. Check the path, its permissions and the disk.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,5 @@
+from agent.cli.commands import AddCommand
+
+
+def register(add: AddCommand) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Run folders, their events, and the current model."""

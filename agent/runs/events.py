@@ -1,0 +1,73 @@
+"""events.jsonl: the append-only record of a run. docs/runs.md lists the events."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+VERSION = 1
+HEARTBEAT_SECONDS = 5
+Event = dict[str, Any]
+Outcome = Literal["promoted", "kept", "rejected", "unchanged", "paused", "failed"]
+Listener = Callable[[Event], None]
+
+
+def append_event(file: Path, type: str, **fields: Any) -> Event:
+    """Append one event, first cutting off a line that a crash left torn."""
+    event = {"ts": round(time.time(), 3), "type": type, **fields}
+    with file.open("a+b", buffering=0) as log:
+        size = log.seek(0, os.SEEK_END)
+        if size and os.pread(log.fileno(), 1, size - 1) != b"\n":
+            log.truncate(file.read_bytes().rfind(b"\n") + 1)
+        log.write(json.dumps(event, allow_nan=False).encode() + b"\n")
+        if type == "finished":
+            os.fsync(log.fileno())
+    return event
+
+
+def read_events(file: Path, offset: int = 0) -> tuple[list[Event], int]:
+    """The whole events from byte `offset` on, and the offset at which to read next."""
+    try:
+        with file.open("rb") as log:
+            log.seek(offset)
+            data = log.read()
+    except FileNotFoundError:
+        return [], offset
+    end = data.rfind(b"\n") + 1
+    events = []
+    for line in data[:end].splitlines():
+        with suppress(ValueError):  # A power cut can leave a line of zeros.
+            events.append(json.loads(line))
+    return events, offset + end
+
+
+def last_event(file: Path) -> Event | None:
+    """The newest whole event, without reading a long run's steps."""
+    size = file.stat().st_size if file.exists() else 0
+    events, _ = read_events(file, max(0, size - 2**16))
+    return events[-1] if events and isinstance(events[-1], dict) else None
+
+
+@contextmanager
+def heartbeat(file: Path) -> Iterator[None]:
+    """Touch `file` while the block runs, so that watchers can tell a live run from a dead one."""
+    done = threading.Event()
+
+    def beat() -> None:
+        while not done.wait(HEARTBEAT_SECONDS):
+            with suppress(OSError):
+                file.touch()
+
+    file.touch()
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        file.unlink(missing_ok=True)

@@ -1,0 +1,79 @@
+"""Where a run keeps its files."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from agent.errors import AgentError
+from agent.runs.events import VERSION, Outcome, last_event
+from agent.storage import write_text
+
+_ID_FORMAT = "%Y%m%d-%H%M%S"
+_ID_GLOB = "[0-9]" * 8 + "-" + "[0-9]" * 6
+
+
+@dataclass(frozen=True, order=True)
+class Run:
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def events(self) -> Path:
+        return self.folder / "events.jsonl"
+
+    @property
+    def heartbeat(self) -> Path:
+        return self.folder / "heartbeat"
+
+    @property
+    def adapter(self) -> Path:
+        return self.folder / "adapter"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    @property
+    def snapshot(self) -> Path:
+        return self.folder / "snapshot"
+
+    def outcome(self) -> Outcome | None:
+        """How the run ended; None while it runs, or if it was interrupted."""
+        event = last_event(self.events)
+        return event["status"] if event and event["type"] == "finished" else None
+
+    def resumable(self) -> bool:
+        """Whether it has the snapshot to continue from. A final run has dropped its own."""
+        return self.snapshot.is_dir() and self.outcome() in (None, "paused", "failed")
+
+    def store(self, name: str, record: dict[str, Any]) -> None:
+        write_text(self.folder / f"{name}.json", json.dumps({"version": VERSION, **record}))
+
+    def load(self, name: str) -> dict[str, Any] | None:
+        file = self.folder / f"{name}.json"
+        if not file.exists():
+            return None
+        record: dict[str, Any] = json.loads(file.read_bytes())
+        if record.pop("version") > VERSION:
+            raise AgentError(f"{file} was written by a newer hldp-agent. Upgrade this one.")
+        return record
+
+
+def list_runs(output: Path) -> list[Run]:
+    """All runs, oldest first."""
+    return [Run(folder) for folder in sorted((output / "runs").glob(_ID_GLOB))]
+
+
+def new_run(output: Path) -> Run:
+    """Create a folder whose id sorts last, even if the clock was set back."""
+    moment = datetime.now(UTC).replace(tzinfo=None)
+    if runs := list_runs(output):
+        moment = max(moment, datetime.strptime(runs[-1].id, _ID_FORMAT) + timedelta(seconds=1))
+    run = Run(output / "runs" / moment.strftime(_ID_FORMAT))
+    run.folder.mkdir(parents=True)
+    return run
