@@ -1,0 +1,1 @@
+"""The folder of pages: reading, mirroring, importing, excluding and redacting."""

@@ -1,0 +1,104 @@
+"""Reads a folder of .hldp and .md files as redacted pages."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from agent.config import Config, HldpConfig
+from agent.corpus.exclusions import exclude_page, fingerprint
+from agent.corpus.listing import CorpusFile, list_files
+from agent.corpus.redaction import describe, redact, redact_text
+from agent.errors import InputError
+from agent.hldp import Page
+from agent.sources.files import decode, read_bytes
+from agent.sources.layout import Ancestor
+from agent.sources.markdown import file_page
+
+__all__ = [
+    "Corpus",
+    "CorpusFile",
+    "CorpusPage",
+    "exclude_page",
+    "list_files",
+    "read_corpus",
+    "read_file",
+]
+
+
+@dataclass(slots=True)
+class CorpusPage:
+    identity: str
+    file: str
+    page: Page
+    text: str
+    digest: str
+    weight: float = 1.0
+    redactions: Counter[str] = field(default_factory=Counter)
+    blank: bool = False
+    """The file holds no text, so the page is only its name."""
+
+
+@dataclass(slots=True)
+class Corpus:
+    pages: list[CorpusPage]
+    notes: list[str]
+
+
+def read_corpus(folder: Path, config: Config) -> Corpus:
+    corpus, faults = Corpus([], []), []
+    for file in list_files(folder, config, corpus.notes):
+        try:
+            page = read_file(file, config)
+        except InputError as error:
+            faults.append(f"\n  {error}")
+            continue
+        if page.blank:
+            corpus.notes.append(f"Left out {page.file}: it is empty.")
+            continue
+        corpus.pages.append(page)
+        if page.redactions:
+            corpus.notes.append(f"Redacted {describe(page.redactions)} in {redact_text(page.file)}")
+    if faults:
+        raise InputError(
+            f"Cannot read these files in {folder}. Mend them, or list them in corpus.exclude:"
+            + "".join(faults)
+        )
+    if not corpus.pages:
+        advice = "Add .hldp or .md files, or run `sync` or `import`."
+        raise InputError(" ".join([f"{folder} holds no page.", *corpus.notes, advice]))
+    return corpus
+
+
+def read_file(file: CorpusFile, config: Config) -> CorpusPage:
+    """Read one of `list_files`. An InputError names the file and the cause."""
+    above = [_title(file.folder, ancestor) for ancestor in file.ancestors]
+    is_row = bool(file.ancestors) and file.ancestors[-1].is_database
+    try:
+        file.file.encode()
+        source = decode(read_bytes(file.path))
+        page, text, found = redact(file_page(file.file, source, above, config.hldp, is_row))
+    except UnicodeEncodeError:
+        raise InputError(f"{file.file!a}: its name is not UTF-8. Rename it.") from None
+    except InputError as error:
+        raise InputError(f"{file.file}: {error}") from None
+    blank = not source.strip()
+    return CorpusPage(
+        file.identity, file.file, page, text, fingerprint(text), file.weight, found, blank
+    )
+
+
+def _title(folder: Path, ancestor: Ancestor) -> str:
+    if ancestor.file is None:
+        return ancestor.name
+    path = folder / ancestor.file
+    try:
+        status = path.stat()
+        return _stored_title(path, status.st_mtime_ns, status.st_size)
+    except (OSError, InputError):  # It is reported when it is read as a page.
+        return ancestor.name
+
+
+@lru_cache(maxsize=1024)
+def _stored_title(path: Path, *version: int) -> str:
+    return file_page(path.name, decode(read_bytes(path)), (), HldpConfig()).title

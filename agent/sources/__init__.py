@@ -1,0 +1,1 @@
+"""Where pages come from: the Notion API, export archives and Markdown."""

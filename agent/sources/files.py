@@ -1,0 +1,87 @@
+"""Users' files: which ones are pages, and their text."""
+
+import codecs
+import os
+import re
+import stat
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from agent.errors import InputError
+from agent.sources.ids import split_id
+
+MARKDOWN = (".md", ".markdown")
+HLDP = ".hldp"
+MAX_FILE_BYTES = 16 * 2**20
+_LITTER = {"__macosx", "__pycache__", "node_modules", "$recycle.bin", "@eadir"}
+_FRONT_MATTER = re.compile(
+    r"\s*(---|\+\+\+)[ \t]*\n((?:(?:#.*)?\n)*+[\w\"'][^\n:=]{0,60}[:=].*\n(?:.*\n){0,500}?)"
+    r"(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
+)
+_FIELD = re.compile(r"^(\w[^\n:=]{0,60})[:=](.+)", re.M)
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """A file's name without its suffix, and the suffix in lower case."""
+    stem, dot, suffix = name.rpartition(".")
+    return (stem, dot + suffix.lower()) if dot and "/" not in suffix else (name, "")
+
+
+def is_litter(name: str) -> bool:
+    """Hidden and system files are litter. An exported page called `.NET` is not."""
+    if name.startswith(("._", "~$")) or name.lower() in _LITTER:
+        return True
+    return name.startswith(".") and not (split_id(name)[1] or split_id(split_suffix(name)[0])[1])
+
+
+def walk(folder: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, list[str]]]:
+    """Each folder, as a relative prefix, with its files. Links are followed, each target once."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot list {error.filename}: {error.strerror}. Mend its permissions.")
+
+    seen = {os.path.realpath(path) for path in skip} - {os.path.realpath(folder)}
+    for top, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(top)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_litter(name))
+        prefix = Path(top).relative_to(folder).as_posix()
+        yield "" if prefix == "." else prefix + "/", sorted(files)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"over the limit of {MAX_FILE_BYTES >> 20} MB a file. Split it.")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError("not a regular file. Remove it.")
+        check_size(status.st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Mend or remove it.") from None
+
+
+def decode(data: bytes) -> str:
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+    if "\0" in text:
+        raise InputError("not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def split_front_matter(text: str) -> tuple[list[tuple[str, str]], str]:
+    """The one-line fields of a YAML or TOML header, and the text after it."""
+    match = _FRONT_MATTER.match(text)
+    if not match:
+        return [], text
+    fields = [(name.strip(), value.strip(" \t\"'")) for name, value in _FIELD.findall(match[2])]
+    return fields, text[match.end() :]

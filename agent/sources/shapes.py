@@ -1,0 +1,68 @@
+"""The shapes that Markdown and the API share, so that both give the same kind of HLDP."""
+
+import re
+from collections.abc import Sequence
+
+from agent.config import HldpConfig
+from agent.hldp import Block, Tag, one_line, toggle
+
+UNTITLED = "Untitled"
+# Links into Notion are ids, and hosted files expire within the hour.
+_NOT_CONTENT = re.compile(
+    r"\w+://(?:[^/]*\.)?notion(?:\.so|\.site|\.com|-static\.com|usercontent\.com)(?:[/?#]|$)"
+    r"|\w+://[^/]*amazonaws\.com/secure\.notion-static|\w+://prod-files-secure\.",
+    re.I,
+)
+_EXTERNAL = re.compile(r"(?:https?|ftp)://|mailto:|tel:", re.I)
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+
+
+def is_external(url: str) -> bool:
+    return bool(_EXTERNAL.match(url)) and not _NOT_CONTENT.match(url)
+
+
+def link(label: str, url: str | None) -> str:
+    """A link's label, followed by its address if that leads out of the workspace."""
+    if not url or not is_external(url):
+        return "" if label.strip() == url and "/" in url else label
+    address, words = url.removeprefix("mailto:").removeprefix("tel:"), label.rstrip()
+    if not words:
+        return label + address
+    if _bare(words) == _bare(address):
+        return label
+    return f"{words} ({address}){label[len(words) :]}"
+
+
+def _bare(address: str) -> str:
+    return address.strip().rpartition("://")[2].removeprefix("www.").rstrip("/")
+
+
+def list_item(
+    text: str, children: Sequence[Block], rules: HldpConfig, checked: bool | None = None
+) -> list[Block]:
+    """An item and what is nested in it, flat. An export writes a toggle as an item too."""
+    if children and checked is None:
+        folded = toggle(text, children, rules)
+        if folded[0].tag:
+            return folded
+    if checked is not None and text.strip():
+        text = f"[{'x' if checked else ' '}] {text.strip()}"
+    return [Block(Tag.LIST_ITEM, text), *children]
+
+
+def table(rows: Sequence[Sequence[str]], header: bool) -> Block:
+    cells = [[one_line(cell).replace("|", "\\|") for cell in row] for row in rows]
+    lines = [pipe_row(row) for row in cells if any(row)]
+    if header and cells and any(cells[0]):
+        lines.insert(1, pipe_row(["---"] * len(cells[0])))
+    return Block(None, "\n".join(lines))
+
+
+def pipe_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def pipe_cells(row: str) -> list[str]:
+    """The cells of a pipe row, still escaped."""
+    inner = row.strip().removeprefix("|").removesuffix("|")
+    return [cell.strip() for cell in _CELL_BORDER.split(inner)]
