@@ -1,0 +1,1 @@
+"""The base model, its tokenizer with the tags, and the adapter."""

@@ -1,0 +1,62 @@
+"""The tokenizer with the 30 tags, and encoding in which page text is never a special token."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import AddedToken, Tokenizer
+from transformers import AutoTokenizer
+
+from agent.hldp import TOKENS, scan
+
+Tokens = NDArray[np.int32]
+
+
+class Encoder:
+    """A model's tokenizer, with the tags registered."""
+
+    def __init__(self, folder: Path) -> None:
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder)
+        self.tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in TOKENS])
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        self.tag_ids: list[int] = self.tokenizer.convert_tokens_to_ids(list(TOKENS))
+        self.end: int = self.tokenizer.eos_token_id
+        bos = self.tokenizer.bos_token_id
+        self.start = np.array([bos] * (self.tokenizer("a").input_ids[0] == bos), np.int32)
+        self.spelling = cache(lambda token: self.decode([token]))
+
+        # Text goes through a twin that knows no added token, since `split_special_tokens` misses
+        # the likes of Qwen's <tool_call>. Real tags reach it under names that no page can guess.
+        layout = json.loads(self.tokenizer.backend_tokenizer.to_str())
+        layout.update(added_tokens=[], post_processor=None, truncation=None, padding=None)
+        self._twin = Tokenizer.from_str(json.dumps(layout))
+        secret = secrets.token_hex(8)
+        aliases = {tag: f"\ue000{secret}{at:02}" for at, tag in enumerate(TOKENS)}
+        self._twin.add_tokens([AddedToken(alias, normalized=False) for alias in aliases.values()])
+        self._aliases = {"": "", **aliases}
+        self._ids = np.arange(self._twin.get_vocab_size(), dtype=np.int32)
+        self._ids[[self._twin.token_to_id(alias) for alias in aliases.values()]] = self.tag_ids
+
+    def text(self, text: str) -> Tokens:
+        """Ordinary text, whatever it spells."""
+        return np.array(self._twin.encode(text).ids, np.int32)
+
+    def prompt(self, text: str) -> Tokens:
+        return np.concatenate([self.start, self.text(text)])
+
+    def pages(self, texts: Iterable[str]) -> Iterator[Tokens]:
+        """HLDP texts, each tag as its one token."""
+        aliased = ("".join(part + self._aliases[tag] for part, tag in scan(t)) for t in texts)
+        while batch := list(islice(aliased, 256)):
+            for encoding in self._twin.encode_batch_fast(batch):
+                yield self._ids[np.array(encoding.ids, np.int32)]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=True)

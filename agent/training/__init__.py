@@ -1,0 +1,1 @@
+"""Batches, the step, the loop and checkpoints. Knows tokens, not pages."""

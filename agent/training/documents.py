@@ -1,0 +1,75 @@
+"""Documents, and packing them into one pass without padding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from agent.model.tokenizer import Tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Tokens that attend to each other and to nothing else."""
+
+    tokens: Tokens
+    first_target: int = 1
+    """The tokens before this one are read, but carry no loss."""
+    weight: float = 1.0
+
+    @property
+    def loss_weight(self) -> float:
+        return (len(self.tokens) - self.first_target) * self.weight
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Documents laid end to end."""
+
+    tokens: torch.Tensor
+    positions: torch.Tensor
+    bounds: list[int]
+    """Where each document starts, and where the last one ends."""
+    rows: torch.Tensor
+    """The places whose next token carries loss."""
+    targets: torch.Tensor
+    weights: torch.Tensor
+
+
+def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    tensor = torch.from_numpy(array)
+    # Only a copy from pinned memory leaves the host free to run ahead.
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def pack(documents: Sequence[Document], device: torch.device) -> Pack:
+    lengths = [len(document.tokens) for document in documents]
+    bounds = np.cumsum([0, *lengths])
+    tokens = np.concatenate([document.tokens for document in documents]).astype(np.int64)
+    positions = np.arange(len(tokens)) - np.repeat(bounds[:-1], lengths)
+    targets = np.flatnonzero(positions >= np.repeat([d.first_target for d in documents], lengths))
+    weights = np.repeat([d.weight for d in documents], lengths).astype(np.float32)
+    return Pack(
+        tokens=to_device(tokens, device),
+        positions=to_device(positions, device),
+        bounds=bounds.tolist(),
+        rows=to_device(targets - 1, device),
+        targets=to_device(tokens[targets], device),
+        weights=to_device(weights[targets], device),
+    )
+
+
+def passes(documents: Sequence[Document], limit: int) -> Iterator[list[Document]]:
+    """Group documents into few passes of at most `limit` tokens. A longer one goes alone."""
+    groups: list[list[Document]] = []
+    room: list[int] = []
+    for document in sorted(documents, key=lambda document: -len(document.tokens)):
+        size = len(document.tokens)
+        at = next((at for at, free in enumerate(room) if free >= size), len(room))
+        if at == len(room):
+            groups.append([])
+            room.append(limit)
+        groups[at].append(document)
+        room[at] -= size
+    return iter(groups)

@@ -1,0 +1,99 @@
+"""The fast path: loss and gradients of a PEFT model's own parameters, without autograd."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from agent.training.attention import attention_for
+from agent.training.documents import Document, Pack, pack
+from agent.training.layers import Backward, Layer, accumulate, norm
+
+FAMILIES = ("qwen2", "qwen3", "llama", "mistral")
+
+
+def applies_to(shape: Any) -> bool:
+    return shape.model_type in FAMILIES and shape.hidden_act == "silu"
+
+
+def head_rows(device: torch.device) -> int:
+    """How many rows of logits exist at a time."""
+    return 512 if device.type == "cuda" else 128
+
+
+class Table:
+    """An embedding table or output head, whose rows for the tags are trained."""
+
+    def __init__(self, wrapper: Any) -> None:
+        tokens = wrapper.token_adapter
+        self.weight: Tensor = tokens.get_base_layer().weight.data
+        self.rows: Tensor = tokens.trainable_tokens_delta["default"]
+        self.ids = torch.tensor(tokens.token_indices["default"], device=self.weight.device)
+
+    def refresh(self) -> None:
+        # PEFT ignores these rows of the frozen table, so they can hold the trained values.
+        self.weight.index_copy_(0, self.ids, self.rows.to(self.weight.dtype))
+
+
+class FastPath:
+    def __init__(self, model: Any, keep_dense: bool) -> None:
+        self.decoder = model.get_base_model().model
+        self.layers = [Layer(module, keep_dense) for module in self.decoder.layers]
+        self.embedding = Table(model.get_input_embeddings())
+        self.head = Table(model.get_output_embeddings())
+
+    @torch.no_grad()
+    def __call__(
+        self, documents: Sequence[Document], scale: float | None, checkpointed: int
+    ) -> Tensor:
+        """The summed loss. Adds `scale` times its gradient to the parameters', unless None."""
+        batch = pack(documents, self.head.weight.device)
+        hidden, tape = self.forward(batch, len(self.layers) if scale is None else checkpointed)
+        loss, d_rows = self._loss(hidden[batch.rows], batch, scale)
+        if scale is not None:
+            grad = torch.zeros_like(hidden).index_copy_(0, batch.rows, d_rows)
+            while tape:
+                grad = tape.pop()(grad)
+            is_tag = self.embedding.ids[:, None] == batch.tokens
+            accumulate(self.embedding.rows, is_tag.float() @ grad.float())
+        return loss
+
+    def forward(self, batch: Pack, checkpointed: int) -> tuple[Tensor, list[Backward]]:
+        """The last hidden states, and the backward functions of the layers that led to them."""
+        self.embedding.refresh()
+        self.head.refresh()
+        x = self.embedding.weight[batch.tokens]
+        cos, sin = (t[0, :, None] for t in self.decoder.rotary_emb(x, batch.positions[None]))
+        sin[..., : sin.shape[-1] // 2].neg_()
+        attention = cache(partial(attention_for, batch, x.dtype))
+        tape: list[Backward] = []
+        for at, layer in enumerate(self.layers):
+            run = partial(layer, x, cos, sin, attention(layer.window))
+            x, backward = run()
+            if at < checkpointed:
+                backward = partial(lambda run, dy: run()[1](dy), run)
+            tape.append(backward)
+        normed, backward = norm(x, self.decoder.norm)
+        return normed(), [*tape, backward]
+
+    def _loss(self, hidden: Tensor, batch: Pack, scale: float | None) -> tuple[Tensor, Tensor]:
+        """Cross-entropy and its gradient, a few rows at a time."""
+        loss, grad = batch.weights.new_zeros(()), torch.empty_like(hidden)
+        size = head_rows(hidden.device)
+        for start in range(0, len(hidden), size):
+            rows = slice(start, start + size)
+            targets, weights = batch.targets[rows, None], batch.weights[rows, None]
+            odds = (hidden[rows] @ self.head.weight.T).softmax(-1)
+            right = odds.gather(1, targets).float().clamp_(min=1e-30)
+            # Summing the wrong answers stays exact where `1 - right` would round to zero.
+            wrong = odds.scatter_(1, targets, 0).sum(-1, keepdim=True)
+            loss += (torch.log1p(wrong / right) * weights).sum()
+            if scale is not None:
+                odds.scatter_(1, targets, -wrong)
+                weights = weights * scale
+                grad[rows] = (odds @ self.head.weight) * weights
+                tags = odds[:, self.head.ids] * weights
+                accumulate(self.head.rows, tags.T @ hidden[rows].float())
+        return loss, grad

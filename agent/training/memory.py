@@ -1,0 +1,136 @@
+"""How much memory a run needs, and the layout that fits in what is free."""
+
+import ctypes
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from agent.training.attention import BLOCK, has_flash
+from agent.training.fast import head_rows
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a step is cut up. It changes speed and memory, never the result."""
+
+    pass_tokens: int
+    checkpointed: int = 0
+    """How many layers are computed twice, so that their activations need not be kept."""
+
+    def smaller(self, longest: int, layers: int) -> "Layout | None":
+        """The next layout to try, cheapest loss of speed first."""
+        if self.pass_tokens > longest:
+            return replace(self, pass_tokens=max(longest, self.pass_tokens // 2))
+        if self.checkpointed < layers:
+            return replace(self, checkpointed=min(layers, self.checkpointed + max(1, layers // 9)))
+        return None
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """A model's memory, worked out from its config alone."""
+
+    shape: Any
+    device: torch.device
+    dtype: torch.dtype
+    use_4bit: bool
+    rank: int
+
+    def _widths(self) -> tuple[int, int, int, int]:
+        shape = self.shape
+        head = getattr(shape, "head_dim", None) or shape.hidden_size // shape.num_attention_heads
+        queries, keys = head * shape.num_attention_heads, head * shape.num_key_value_heads
+        return shape.hidden_size, shape.intermediate_size, queries, keys
+
+    @property
+    def frozen_parameters(self) -> int:
+        hidden, inner, queries, keys = self._widths()
+        return self.shape.num_hidden_layers * hidden * (2 * queries + 2 * keys + 3 * inner)
+
+    @property
+    def lora_parameters(self) -> int:
+        hidden, inner, queries, keys = self._widths()
+        sides = 7 * hidden + 2 * queries + 2 * keys + 3 * inner
+        return self.shape.num_hidden_layers * self.rank * sides
+
+    @property
+    def keep_dense(self) -> bool:
+        """Dequantizing once pays on a CPU, while the copy is small."""
+        return self.device.type == "cpu" and self.frozen_parameters * self.dtype.itemsize < GIB
+
+    def weights(self) -> int:
+        size = self.dtype.itemsize
+        tables = self.shape.vocab_size * self.shape.hidden_size * size
+        each = 0.52 + size * self.keep_dense if self.use_4bit else size
+        return int(tables * (2 - self.shape.tie_word_embeddings) + self.frozen_parameters * each)
+
+    def training(self, layout: Layout, longest: int) -> int:
+        """What training adds to the frozen weights, with documents of up to `longest` tokens."""
+        hidden, inner, queries, keys = self._widths()
+        kept = 2 * hidden + 2 * inner + 2 * queries + 7 * self.rank
+        if has_flash(self.device, self.dtype):
+            kept += 2 * queries + 2 * keys
+        else:
+            kept += 2 * keys + self.shape.num_attention_heads * (longest + BLOCK) // 2
+        if self.shape.model_type == "qwen3":
+            kept += queries + keys
+        whole = max(1, self.shape.num_hidden_layers - layout.checkpointed)
+        token = whole * kept + layout.checkpointed * hidden + 4 * inner + 6 * hidden
+        scratch = 3 * head_rows(self.device) * self.shape.vocab_size + hidden * inner
+        values = max(layout.pass_tokens, longest) * token + scratch + self.lora_parameters
+        # The adapter, its gradient and Adam's two moments are fp32.
+        return values * self.dtype.itemsize + 16 * self.lora_parameters
+
+    def fit(self, pass_tokens: int, longest: int, free: int) -> Layout:
+        """The fastest layout whose training fits in `free` bytes, or else the smallest."""
+        layout = Layout(max(pass_tokens, longest))
+        while self.training(layout, longest) > 0.85 * free:
+            if not (smaller := layout.smaller(longest, self.shape.num_hidden_layers)):
+                break
+            layout = smaller
+        return layout
+
+
+def best_pass_tokens(device: torch.device) -> int:
+    """Enough to fill a GPU; on a CPU, few enough to stay in its cache."""
+    return 4096 if device.type == "cuda" else 1024
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+        cap = int(total * torch.cuda.get_per_process_memory_fraction(device))
+        room = min(free + torch.cuda.memory_reserved(device), cap)
+        return room - torch.cuda.memory_allocated(device)
+    free = psutil.virtual_memory().available
+    # A container's limit does not show in the machine's figure. Unlimited reads "max".
+    with suppress(OSError, ValueError):
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, limit - psutil.Process().memory_info().rss)
+    return free
+
+
+def peak_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_reserved(device)
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(error)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse freed blocks. Else each large temporary is page-faulted in anew."""
+    libc = ctypes.CDLL(None)
+    trim_threshold, mmap_max = -1, -4
+    libc.malloc_trim(0)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
