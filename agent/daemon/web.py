@@ -1,0 +1,74 @@
+"""Serving the dashboard, on waitress, from a background thread."""
+
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from ipaddress import ip_address
+from typing import Any
+
+from waitress import create_server, wasyncore
+
+from agent.config import Config
+from agent.daemon.report import Report
+from agent.errors import AgentError, InputError
+from dashboard.app import create_app
+from dashboard.interface import Controls
+
+
+def watch(config: Config) -> AbstractContextManager[str]:
+    """Serve the read-only dashboard of the config's output folder, and yield its URL."""
+    return serving(config, Report(config.training.output_dir), None)
+
+
+@contextmanager
+def serving(config: Config, report: Report, controls: Controls | None) -> Iterator[str]:
+    token = config.secret("DASHBOARD_TOKEN")
+    app = create_app(report, controls, token=token, explained=AgentError)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every short queue.
+    channels: dict[int, Any] = {}
+    with _listen(config) as listener:
+        host, port = listener.getsockname()[:2]
+        server: Any = create_server(
+            app, map=channels, sockets=[listener], ident="hldp-agent", max_request_body_size=2**16
+        )
+        thread = threading.Thread(target=server.run, name="dashboard", daemon=True)
+        thread.start()
+        try:
+            host = socket.gethostname() if ip_address(host).is_unspecified else host
+            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        finally:
+            server.task_dispatcher.shutdown()
+            # The loop ends with its last socket, and only its own thread may close them.
+            server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+            thread.join()
+
+
+def checked_address(config: Config) -> tuple[socket.AddressFamily, str]:
+    """The address that `dashboard.host` names, if it is safe to listen there."""
+    name = config.dashboard.host
+    try:
+        family, *_, address = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)[0]
+    except (socket.gaierror, UnicodeError):
+        raise InputError(
+            f'dashboard.host: {name!r} is not an address. The default is "127.0.0.1".'
+        ) from None
+    host = str(address[0])
+    if not ip_address(host).is_loopback and not config.secret("DASHBOARD_TOKEN"):
+        raise InputError(
+            f"dashboard.host is {name}, which other machines can reach. Put a long random "
+            'DASHBOARD_TOKEN in .env, or set dashboard.host to "127.0.0.1".'
+        )
+    return family, host
+
+
+def _listen(config: Config) -> socket.socket:
+    (family, host), port = checked_address(config), config.dashboard.port
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise AgentError(
+            f"The dashboard cannot listen on port {port}: {error.strerror}. "
+            "Stop what uses it, or choose another with --set dashboard.port=NUMBER."
+        ) from None

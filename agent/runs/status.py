@@ -1,0 +1,95 @@
+"""What an output folder says about the newest run, the earlier ones and the stored models."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from agent.errors import InputError
+from agent.runs.fold import Fold, modified
+from agent.runs.folders import Run, list_runs
+from agent.runs.models import current_model
+
+_STEP_FIELDS = ("step", "loss", "learning_rate", "tokens", "tokens_per_second", "elapsed_seconds")
+_RESCAN_SECONDS = 10
+
+
+class Watcher:
+    """Answers from the files alone, and keeps what it has read. Not for use by two threads."""
+
+    def __init__(self, output: Path) -> None:
+        self.output = output
+        self._runs: list[Run] = []
+        self._removed: dict[str, int] = {}
+        self._scanned: object = None
+        self._newest = Fold(Run(output / "runs" / "none"))
+        self._earlier: dict[str, Fold] = {}
+
+    def status(self) -> dict[str, Any]:
+        """The newest run's progress, the last run that ended, and the current model."""
+        current = self._scan()
+        fold = self._newest
+        run = fold.summary() if self._runs else None
+        running = run is not None and run["status"] == "running"
+        ended = self._runs[:-1] if running else self._runs
+        stage = fold.field("stage", "stage") if running else None
+        training = running and stage in ("training", None)
+        progress = {name: fold.field("progress", name) for name in ("done", "total")}
+        return {
+            "stage": stage,
+            "progress": progress if running and "progress" in fold.latest else None,
+            **{name: fold.field("step", name) for name in _STEP_FIELDS},
+            "total_steps": fold.field("step", "total_steps") or fold.field("plan", "total_steps"),
+            "eta_seconds": fold.field("step", "eta_seconds") if training else None,
+            **fold.curve(),
+            "run": run,
+            "last_run": self._summary(ended[-1]) if ended else None,
+            "current_model": self._summary(current) if current else None,
+            "removed_pages": {id: count for id, count in self._removed.items() if count},
+        }
+
+    def history(self) -> list[dict[str, Any]]:
+        """Every run, newest first."""
+        current = self._scan()
+        return [
+            {
+                **self._summary(run),
+                "current": run == current,
+                "stored": run.id in self._removed,
+                "removed_pages": self._removed.get(run.id, 0),
+            }
+            for run in reversed(self._runs)
+        ]
+
+    def curve(self, run_id: str) -> dict[str, list[float]]:
+        return Fold(find_run(self.output, run_id)).refresh().curve()
+
+    def _scan(self) -> Run | None:
+        """Catch up with the folder, and return the current model."""
+        current = current_model(self.output)
+        ended = "finished" in self._newest.refresh().latest
+        # Listing a year of runs costs more than all the rest, so it waits for a sign of change.
+        key = (modified(self.output / "runs"), current, ended, time.time() // _RESCAN_SECONDS)
+        if key != self._scanned:
+            self._runs = list_runs(self.output)
+            self._removed = {run.id: 0 for run in self._runs if run.adapter.is_dir()}
+            known = {run.id for run in self._runs}
+            self._earlier = {id: fold for id, fold in self._earlier.items() if id in known}
+            newest = self._runs[-1] if self._runs else Run(self.output / "runs" / "none")
+            if newest != self._newest.run:
+                self._newest = Fold(newest).refresh()
+            self._scanned = key
+        return current
+
+    def _summary(self, run: Run) -> dict[str, Any]:
+        if run == self._newest.run:
+            return self._newest.summary()
+        if run.id not in self._earlier:
+            self._earlier[run.id] = Fold(run, with_curve=False)
+        return self._earlier[run.id].refresh().summary()
+
+
+def find_run(output: Path, run_id: str) -> Run:
+    for run in list_runs(output):
+        if run.id == run_id:
+            return run
+    raise InputError(f"No run has the id {run_id}. It may have been deleted; reload the list.")

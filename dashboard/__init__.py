@@ -1,0 +1,1 @@
+"""The web page. It knows the agent only through `dashboard.interface`."""

@@ -1,0 +1,86 @@
+"""The routes."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response, jsonify, render_template, request, send_from_directory
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
+
+from dashboard.guards import add_headers, admit
+from dashboard.interface import Controls, Reader
+
+# A tab is templates/NAME.html and static/NAME.js, which exports `update(status)`.
+TABS = {"now": "Now", "history": "History"}
+
+
+def create_app(
+    reader: Reader, controls: Controls | None, *, token: str | None, explained: type[Exception]
+) -> Flask:
+    """Without `controls` the page is read-only. An `explained` error is shown to the user."""
+    app = Flask(__name__)
+    app.before_request(lambda: admit(token))
+    app.after_request(add_headers)
+    # Only the package's script and style sheet are used; importing it would load IPython.
+    charts = Path(str(distribution("uplot-python").locate_file("uplot/static")))
+
+    def control() -> Controls:
+        if controls is None:
+            raise Forbidden("This dashboard only watches. Use the one that `serve` opens.")
+        return controls
+
+    @app.get("/")
+    def page() -> str:
+        return render_template("index.html", tabs=TABS, controls=controls is not None)
+
+    @app.get("/charts/<any('uPlot.iife.js', 'uPlot.min.css'):name>")
+    def chart_library(name: str) -> Response:
+        return send_from_directory(charts, name)
+
+    @app.get("/api/status")
+    def status() -> dict[str, Any]:
+        return reader.status()
+
+    @app.get("/api/history")
+    def history() -> list[dict[str, Any]]:
+        return reader.history()
+
+    @app.get("/api/runs/<run_id>/curve")
+    def curve(run_id: str) -> dict[str, list[float]]:
+        return reader.curve(run_id)
+
+    @app.get("/healthz")
+    def health() -> ResponseReturnValue:
+        errors = [each["kind"] for each in reader.status()["problems"] if each["level"] == "error"]
+        return {"ok": not errors, "problems": errors}, 503 if errors else 200
+
+    @app.post("/api/<any(run, pause, resume):action>")
+    def act(action: str) -> dict[str, Any]:
+        daemon = control()
+        {"run": daemon.run_now, "pause": daemon.pause, "resume": daemon.resume}[action]()
+        return reader.status()
+
+    @app.post("/api/runs/<run_id>/use")
+    def use(run_id: str) -> ResponseReturnValue:
+        confirmed = request.args.get("confirmed", "false")
+        if confirmed not in ("true", "false"):
+            raise BadRequest("confirmed is either true or false.")
+        if removed := control().use(run_id, confirmed == "true"):
+            error = "This model holds removed pages. Repeat with ?confirmed=true to use it."
+            return {"error": error, "removed_pages": removed}, 409
+        return reader.status()
+
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> ResponseReturnValue:
+        return jsonify(error=error.description), error.code or 500, error.get_headers()[1:]
+
+    @app.errorhandler(explained)
+    def impossible(error: Exception) -> ResponseReturnValue:
+        return {"error": str(error)}, 409
+
+    @app.errorhandler(OSError)
+    def unreadable(error: OSError) -> ResponseReturnValue:
+        return {"error": f"{error}. Check the output folder, its permissions and the disk."}, 500
+
+    return app

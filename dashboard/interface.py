@@ -1,0 +1,25 @@
+"""What the page needs from the program that serves it. docs/dashboard.md lists the fields."""
+
+from typing import Any, Protocol
+
+
+class Reader(Protocol):
+    def status(self) -> dict[str, Any]: ...
+
+    def history(self) -> list[dict[str, Any]]: ...
+
+    def curve(self, run_id: str) -> dict[str, list[float]]: ...
+
+
+class Controls(Protocol):
+    def run_now(self) -> None: ...
+
+    def pause(self) -> None: ...
+
+    def resume(self) -> None: ...
+
+    def use(self, run_id: str, confirmed: bool) -> int:
+        """Make a model current, and return 0.
+
+        If it holds removed pages and is not `confirmed`, change nothing, and return how many.
+        """

@@ -1,0 +1,123 @@
+import { lossChart } from "./charts.js";
+import { $, badge, el, fill, pair, setText, span } from "./dom.js";
+import { changes, clock, count, duration, gibibytes, moment, plural } from "./format.js";
+import { verdict } from "./verdict.js";
+
+const STAGES = {
+  sync: "Syncing Notion",
+  reading: "Reading the pages",
+  loading: "Loading the model",
+  lessons: "Writing lessons",
+  training: "Training",
+  exam: "Examining the new model",
+};
+const drawLoss = lossChart($("loss-chart"));
+
+export function update(status) {
+  const first = !status.run && status.state === "idle";
+  $("welcome").hidden = !first;
+  $("hero").hidden = first;
+  $("nights").hidden = $("verdict-card").hidden = !status.run;
+  if ($("first-run") && status.next_run) {
+    setText("first-run", `the first run is on ${moment(status.next_run)}`);
+  }
+  showHero(status);
+  showTraining(status);
+  showVerdict(status);
+  showFacts(status);
+}
+
+function words(status) {
+  const { state, stage, daemon, progress, last_run: last } = status;
+  const steps = status.step ? `Step ${count(status.step)} of ${count(status.total_steps)}` : "";
+  if (state === "running") {
+    if (daemon.paused && daemon.working) return ["Pausing", "Saving a checkpoint first."];
+    const total = progress?.total ? `of ${count(progress.total)}` : "so far";
+    const done = progress ? `${count(progress.done)} ${total}` : "";
+    const download = stage === "loading" ? "A first download can take many minutes." : "";
+    return [STAGES[stage] ?? "Starting", done || download || (stage === "training" ? steps : "")];
+  }
+  if (state === "waiting") return ["Waiting", daemon.waiting ?? "The run is about to start."];
+  const saved = status.run?.status === "paused" && steps ? `${steps} is saved. ` : "";
+  if (state === "paused" && daemon.paused) return ["Paused", `${saved}No run starts until you resume.`];
+  if (state === "paused") return ["Paused", `${saved}The next run continues from there.`];
+  if (state === "interrupted") return ["Interrupted", steps];
+  if (status.problems.some(({ level }) => level === "error")) {
+    return ["Needs attention", status.current_model ? "The current model still works." : ""];
+  }
+  return [last?.status === "kept" ? "Idle" : "Up to date", last?.message ?? ""];
+}
+
+function showHero(status) {
+  const { state, stage, progress, eta_seconds: eta, next_run: next, now } = status;
+  const [headline, detail] = words(status);
+  const failing = status.problems.some(({ level }) => level === "error");
+  setText("headline", headline);
+  setText("detail", detail);
+  $("light").className = `light ${state === "idle" && failing ? "failed" : state}`;
+
+  const running = state === "running";
+  const [big, small] =
+    eta != null ? [`${duration(eta)} left`, `Training ends at about ${clock(now + eta)}`]
+    : next && !running ? [`in ${duration(next - now)}`, `Next run: ${moment(next)}`]
+    : ["", ""];
+  setText("eta", big);
+  setText("eta-clock", small);
+
+  const unfinished = ["paused", "interrupted"].includes(status.run?.status) && status.step;
+  const stepping = running ? stage === "training" : unfinished;
+  const [done, total] = stepping ? [status.step, status.total_steps] : [progress?.done, progress?.total];
+  $("progress").hidden = !running && !unfinished;
+  if (total) $("progress").value = (done ?? 0) / total;
+  else $("progress").removeAttribute("value");
+
+  $("stages").hidden = !running;
+  const items = [...$("stages").children];
+  const at = items.findIndex((item) => item.dataset.stages.split(" ").includes(stage));
+  items.forEach((item, i) => {
+    item.classList.toggle("done", i < at);
+    item.ariaCurrent = i === at ? "step" : null;
+  });
+}
+
+function showTraining(status) {
+  const { loss_history: losses, gpu } = status;
+  $("training").hidden = !losses.length;
+  if (!losses.length) return;
+  setText("loss-of", status.state === "running" ? "" : `in the run of ${moment(status.run.started_at)}`);
+  $("loss-chart").ariaLabel = `Loss curve, from ${losses[0]} to ${losses.at(-1)}`;
+  drawLoss(status, { steps: status.total_steps });
+  const tile = (name, value, format, unit) =>
+    value != null && pair(name, format(value), unit && span("unit", unit));
+  fill($("tiles"),
+    tile("Loss", status.loss, (loss) => loss.toFixed(3)),
+    tile("Speed", status.tokens_per_second, count, " tokens/s"),
+    tile("Learning rate", status.learning_rate, (rate) => rate.toExponential(1)),
+    tile("Elapsed", status.elapsed_seconds, duration),
+    gpu ? [
+      tile("GPU memory", gpu.memory_used, gibibytes, ` of ${gibibytes(gpu.memory_total)} GiB`),
+      tile("GPU use", gpu.utilization, count, "%"),
+      tile("GPU temperature", gpu.temperature, count, " °C"),
+    ] : tile("Device", status.run.device, (device) => device.toUpperCase()));
+}
+
+function showVerdict({ run, last_run: last, current_model: current }) {
+  const examined = [run, last, current].find((each) => each?.exam?.scores?.new);
+  const why = current ? "The current model took no exam." : "The first exam will tell.";
+  fill($("verdict"), examined ? verdict(examined) : el("p", { className: "muted" }, why));
+}
+
+function showFacts({ run, last_run: last, current_model: model, next_run: next, daemon, gpu }) {
+  const aside = (text) => text && span("aside muted", text);
+  const corpus = run?.corpus ?? last?.corpus;
+  const unscheduled = daemon.paused ? "When you resume" : "None is scheduled";
+  fill($("facts"),
+    pair("Current model", model?.id ?? "None yet", aside(model?.model_name)),
+    last && pair("Last run", badge(last.status), last.updated_at && ` ${moment(last.updated_at)}`),
+    pair("Next run", next ? moment(next) : unscheduled,
+      aside(next && `${daemon.cron} in ${daemon.timezone}`)),
+    corpus && pair("Corpus", plural(corpus.pages, "page"), aside(changes(corpus))),
+    run?.status === "running" && pair("Machine", run.host, aside(gpu?.name)),
+    run?.validation && pair("Held-out loss", run.validation.loss.toFixed(3)),
+    run?.notes.length > 0 && pair("Notes", run.notes.map((note) => span("note", note))));
+}
