@@ -1,1 +1,37 @@
 """hldp-agent: turn a Notion workspace into a private model that knows it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agent.config import Config
+    from agent.pipeline.result import ProgressCallback, TrainResult
+
+
+def train(
+    corpus: str | Path,
+    config: Config | Mapping[str, Any] | str | Path | None = None,
+    progress_callback: ProgressCallback | None = None,
+    *,
+    resume: bool = False,
+    promote: bool = False,
+) -> TrainResult:
+    """Train on the pages below `corpus`, as the `train` command does.
+
+    `config` is a file, or its contents as a dict; None reads ./config.json if there is one.
+    `progress_callback(step, loss, total_steps, info)` is called after each optimizer step.
+    Bad input and a busy output folder raise `agent.errors.AgentError`.
+    """
+    from agent.config import Config, load_config, make_config
+    from agent.pipeline.entry import train_folder
+    from agent.pipeline.result import calling
+
+    if isinstance(config, Mapping):
+        config = make_config(config)
+    elif not isinstance(config, Config):
+        config = load_config(Path(config) if config else None)
+    listeners = [calling(progress_callback)] if progress_callback else []
+    return train_folder(Path(corpus), config, listeners, resume, promote)

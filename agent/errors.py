@@ -15,3 +15,7 @@ class InputError(AgentError):
 
 class BusyError(AgentError):
     """Another process holds the folder."""
+
+
+class DeadEndError(AgentError):
+    """Resuming the run would only fail in the same way."""

@@ -1,5 +1,77 @@
-from agent.cli.commands import AddCommand
+"""The commands that train: `train` and `run`."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent.cli.commands import AddCommand, print_json
+from agent.errors import AgentError
+
+if TYPE_CHECKING:
+    from agent.pipeline.result import TrainResult
+    from agent.runs.events import Listener
 
 
 def register(add: AddCommand) -> None:
-    pass
+    parser = add("train", train, json=True)
+    parser.add_argument("corpus", type=Path, metavar="CORPUS", help="a folder of pages")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--resume", action="store_true", help="go on with an unfinished run")
+    mode.add_argument("--dry-run", action="store_true", help="show the plan, and load no weights")
+    parser.add_argument(
+        "--promote", action="store_true", help="replace a current model from another folder"
+    )
+    parser = add("run", run, json=True)
+    parser.add_argument("--until", type=float, metavar="UNIX_SECONDS", help="end by this time")
+
+
+def train(args: Namespace) -> None:
+    """Train on the .hldp and .md files in a folder, examine the model, and promote it."""
+    if args.dry_run:
+        return _dry_run(args)
+    from agent.pipeline.entry import train_folder
+
+    show_run(
+        lambda show: train_folder(args.corpus, args.settings, [show], args.resume, args.promote),
+        args.json,
+    )
+
+
+def run(args: Namespace) -> None:
+    """Do one night's work: sync, then train if anything changed."""
+    from agent.pipeline.entry import run_night
+
+    show_run(lambda show: run_night(args.settings, [show], args.until), args.json)
+
+
+def show_run(work: Callable[["Listener"], "TrainResult"], json: bool = False) -> "TrainResult":
+    from agent.cli.progress import terminal
+
+    with terminal(quiet_stdout=json) as show:
+        result = work(show)
+    if json:
+        print_json(asdict(result) | {"output_dir": str(result.output_dir)})
+    if result.status == "failed":
+        raise AgentError(result.message)
+    if not json:
+        print(f"{result.status.capitalize()}. {result.message}")
+    return result
+
+
+def _dry_run(args: Namespace) -> None:
+    from agent.cli.progress import duration
+    from agent.pipeline.forecast import forecast
+
+    plan = forecast(args.corpus, args.settings)
+    if args.json:
+        return print_json(plan)
+    lines = [
+        "Pages:  {pages:,}, of {corpus_tokens:,} tokens",
+        "Steps:  {steps:,}, of about {step_tokens:,} tokens ({tokens:,} tokens in all)",
+        "Memory: about {gib:.1f} GiB on {device}, with {checkpointed_layers} layers checkpointed",
+        "Time:   roughly {time}",
+    ]
+    extra = {"gib": plan["memory_bytes"] / 2**30, "time": duration(plan["seconds"])}
+    print(*plan["notes"], "\n".join(lines).format(**plan, **extra), sep="\n")

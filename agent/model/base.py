@@ -13,7 +13,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 from agent.errors import AgentError, InputError
 
 # On import, bitsandbytes asks the Hub for an optional CPU kernel that we do not use.
-logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+for library in ("bitsandbytes", "kernels"):
+    logging.getLogger(library).setLevel(logging.ERROR)
 with patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
     from bitsandbytes.functional import dequantize_4bit
     from bitsandbytes.nn import Linear4bit

@@ -8,7 +8,7 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
-from agent.errors import AgentError
+from agent.errors import DeadEndError
 from agent.model.adapter import trainable
 from agent.model.base import release_memory
 from agent.training.documents import Document, passes
@@ -33,7 +33,9 @@ class Engine:
         # All gradients are views of one tensor, so that clearing or measuring them is one call.
         sizes = [parameter.numel() for parameter in self.parameters.values()]
         self.gradient = torch.zeros(sum(sizes), device=model.device)
-        for parameter, grad in zip(self.parameters.values(), self.gradient.split(sizes), strict=True):
+        for parameter, grad in zip(
+            self.parameters.values(), self.gradient.split(sizes), strict=True
+        ):
             parameter.grad = grad.view_as(parameter)
         lora = [weight for name, weight in self.parameters.items() if "lora_" in name]
         rows = [weight for name, weight in self.parameters.items() if "lora_" not in name]
@@ -120,7 +122,7 @@ class Engine:
         release_memory()
         layout = self.layout.smaller(longest, self.model.config.num_hidden_layers)
         if layout is None:
-            raise AgentError(
+            raise DeadEndError(
                 f"Out of memory with one document of {longest} tokens. Free some memory, or "
                 "lower training.max_seq_length or training.lora_r."
             )

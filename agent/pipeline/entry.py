@@ -1,0 +1,171 @@
+"""The two ways into a run: `train` on a folder, and `run_night`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from agent.config import Config
+from agent.corpus.reading import Corpus, read_corpus
+from agent.errors import AgentError, DeadEndError, InputError
+from agent.model.files import locate, revision_of
+from agent.pipeline.journal import Journal
+from agent.pipeline.limits import Limits
+from agent.pipeline.result import TrainResult, result_of
+from agent.pipeline.sitting import sit
+from agent.pipeline.snapshot import fingerprint, restore_settings, take_snapshot
+from agent.runs.closing import abandon, last_completed, last_resumable, recover
+from agent.runs.events import Event, Listener, last_event
+from agent.runs.folders import Run, new_run
+from agent.runs.models import current_model
+from agent.runs.removed import corpus_of, mark_removed, removed_pages, trained_pages
+from agent.storage import locked
+
+
+def train_folder(
+    folder: Path,
+    config: Config,
+    listeners: Sequence[Listener] = (),
+    resume: bool = False,
+    promote: bool = False,
+) -> TrainResult:
+    folder, output, limits = folder.resolve(), config.training.output_dir, Limits(config.training)
+    with locked(output, "training"):
+        recovered, unfinished = recover(output), last_resumable(output, folder)
+        if resume and unfinished:
+            run, corpus = unfinished, None
+            with suppress(InputError):  # The snapshot is enough to go on from.
+                read_pages(folder, config)
+        elif resume and recovered and corpus_of(recovered) == folder:
+            return result_of(recovered, last_event(recovered.events) or {})
+        elif resume:
+            raise InputError(f"No unfinished run of {folder} is in {output}. Leave out --resume.")
+        else:
+            corpus = read_pages(folder, config)
+            run = new_run(output)
+
+        def work(journal: Journal) -> Event:
+            current = current_model(output)
+            replaces = promote or current is None or corpus_of(current) == folder
+            if corpus is None:
+                return _resume(journal, config, limits, promote)
+            return _begin(journal, folder, corpus, config, limits, replaces)
+
+        return sit(run, config, limits, listeners, work)
+
+
+def run_night(
+    config: Config, listeners: Sequence[Listener] = (), until: float | None = None
+) -> TrainResult:
+    """Sync, then go on with an unfinished run, or train if anything changed."""
+    folder, output = config.corpus.dir.resolve(), config.training.output_dir
+    limits = Limits(config.training, until)
+    with locked(output, "training"):
+        recover(output)
+        unfinished = last_resumable(output, folder)
+
+        def work(journal: Journal) -> Event:
+            _sync(journal, config, limits)
+            journal.stage("reading")
+            corpus = read_pages(folder, config)
+            if journal.run == unfinished:
+                if removed_pages(unfinished):
+                    raise DeadEndError("Abandoned: a page in its snapshot has since been removed.")
+                return _resume(journal, config, limits, promote=True)
+            return _begin(journal, folder, corpus, config, limits, True, skip_unchanged=True)
+
+        result = sit(unfinished or new_run(output), config, limits, listeners, work)
+        if unfinished and result.status == "failed" and removed_pages(unfinished):
+            result = sit(new_run(output), config, limits, listeners, work)
+        return result
+
+
+def read_pages(folder: Path, config: Config) -> Corpus:
+    """Read the corpus, and record which stored models hold pages that it has lost."""
+    corpus = read_corpus(folder, config)
+    corpus.pages[:] = [page for page in corpus.pages if page.weight > 0]
+    if not corpus.pages:
+        raise InputError("corpus.weights gives every page the weight 0. Raise one of them.")
+    mark_removed(config.training.output_dir, folder, {page.identity for page in corpus.pages})
+    return corpus
+
+
+def _sync(journal: Journal, config: Config, limits: Limits) -> None:
+    if not config.secret("NOTION_TOKEN"):
+        journal.note("NOTION_TOKEN is not set, so nothing was synced.")
+        return
+    from agent.corpus.sync import sync
+
+    journal.stage("sync")
+    counts = dict.fromkeys(("added", "changed", "removed", "unchanged", "failed"), 0)
+    try:
+        with limits.deferring():
+            report = sync(config, progress=journal.progress, should_stop=limits.reached)
+    except AgentError as error:
+        journal.emit("synced", **counts, error=str(error))
+    else:
+        journal.emit("synced", **{name: getattr(report, name) for name in counts}, error=None)
+    limits.check()
+
+
+def _begin(
+    journal: Journal,
+    folder: Path,
+    corpus: Corpus,
+    config: Config,
+    limits: Limits,
+    promote: bool,
+    skip_unchanged: bool = False,
+) -> Event:
+    output, name = config.training.output_dir, config.training.model_name
+    for note in corpus.notes:  # Not stored: they name pages, which may be forgotten later.
+        journal.tell({"type": "note", "message": note})
+    previous = last_completed(output, folder)
+    _report_changes(journal, corpus, previous)
+    journal.stage("loading")
+    revision = revision_of(name, locate(name))
+    mark = fingerprint(corpus.pages, config, revision)
+    if skip_unchanged and previous and (previous.load("run") or {})["fingerprint"] == mark:
+        return {"status": "unchanged", "message": f"Nothing has changed since run {previous.id}."}
+    while unfinished := last_resumable(output, folder):
+        abandon(unfinished, f"run {journal.run.id} took its place")
+        journal.note(f"Starting afresh, in place of the unfinished run {unfinished.id}.")
+    record = {"revision": revision, "fingerprint": mark, "promote": promote}
+    take_snapshot(journal.run, folder, corpus.pages, config, **record)
+    corpus.pages.clear()  # Training reads the snapshot.
+    return _learn(journal, config, limits, promote)
+
+
+def _resume(journal: Journal, config: Config, limits: Limits, promote: bool) -> Event:
+    config, ignored = restore_settings(journal.run, config)
+    if ignored:
+        journal.note(f"A resumed run keeps its settings. Ignored: {', '.join(ignored)}.")
+    if gone := removed_pages(journal.run):
+        journal.note(f"This run's snapshot holds {gone} page(s) that have since been removed.")
+    journal.stage("loading")
+    return _learn(journal, config, limits, promote or (journal.run.load("run") or {})["promote"])
+
+
+def _learn(journal: Journal, config: Config, limits: Limits, promote: bool) -> Event:
+    # Imported late, so that a night with nothing to do never loads torch.
+    from agent.pipeline.learning import learn
+
+    learn(journal, config, limits)
+    if promote:
+        return {"status": "promoted", "message": f"Run {journal.run.id} is the current model."}
+    return {
+        "status": "kept",
+        "message": "The current model came from another folder, so it stays. "
+        f"`use {journal.run.id}` makes this one current; so does --promote next time.",
+    }
+
+
+def _report_changes(journal: Journal, corpus: Corpus, previous: Run | None) -> None:
+    before = trained_pages(previous) if previous else {}
+    now = {page.identity: page.digest for page in corpus.pages}
+    journal.emit(
+        "corpus",
+        pages=len(now),
+        added=len(now.keys() - before.keys()),
+        changed=sum(before.get(identity, digest) != digest for identity, digest in now.items()),
+        removed=len(before.keys() - now.keys()),
+    )

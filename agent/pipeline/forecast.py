@@ -1,0 +1,42 @@
+"""What `train --dry-run` tells."""
+
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from agent.config import Config
+from agent.corpus.reading import read_corpus
+from agent.model.files import locate
+from agent.pipeline.limits import Limits
+from agent.pipeline.snapshot import weighted
+
+
+def forecast(folder: Path, config: Config) -> dict[str, Any]:
+    corpus = read_corpus(folder, config)
+    model = locate(config.training.model_name, weights=False)
+    from agent.pipeline.course import design_course
+    from agent.training.memory import free_memory
+
+    seconds = Limits(config.training).seconds_left()
+    course = design_course(weighted(corpus.pages), config, model, seconds, None)
+    plan, footprint = course.plan, course.footprint
+    layout = course.layout(free_memory(footprint.device) - footprint.weights())
+    memory = footprint.weights() + footprint.training(layout, course.longest)
+    if footprint.device.type == "cpu":
+        memory += psutil.Process().memory_info().rss
+    steps = plan.total_steps
+    if not plan.fixed_length:
+        steps = max(1, int(min(steps, seconds * course.speed / plan.step_tokens)))
+    return {
+        "pages": len(corpus.pages),
+        "corpus_tokens": course.corpus_tokens,
+        "steps": steps,
+        "step_tokens": plan.step_tokens,
+        "tokens": steps * plan.step_tokens,
+        "device": str(footprint.device),
+        "memory_bytes": memory,
+        "checkpointed_layers": layout.checkpointed,
+        "seconds": steps * plan.step_tokens / course.speed,
+        "notes": corpus.notes,
+    }

@@ -1,0 +1,65 @@
+"""Ending a run, in an order that the next start can complete after a crash."""
+
+from pathlib import Path
+
+from agent.runs.events import Event, append_event
+from agent.runs.folders import Run, list_runs
+from agent.runs.models import use_model
+from agent.runs.removed import corpus_of
+from agent.storage import PARTIAL, fsync, remove
+
+COMPLETED = ("promoted", "kept", "rejected")
+
+
+def staged_adapter(run: Run) -> Path:
+    """Where the adapter waits for its exam."""
+    return run.checkpoints / "adapter"
+
+
+def last_completed(output: Path, corpus: Path) -> Run | None:
+    runs = reversed(list_runs(output))
+    return next((r for r in runs if r.outcome() in COMPLETED and corpus_of(r) == corpus), None)
+
+
+def last_resumable(output: Path, corpus: Path) -> Run | None:
+    runs = reversed(list_runs(output))
+    return next((run for run in runs if run.resumable() and corpus_of(run) == corpus), None)
+
+
+def complete(output: Path, run: Run) -> Event:
+    """Carry out the stored verdict. Each step can be repeated."""
+    verdict = run.load("verdict")
+    assert verdict is not None
+    if staged_adapter(run).exists():
+        staged_adapter(run).rename(run.adapter)
+        fsync(run.folder)
+    if verdict["status"] == "promoted":
+        use_model(output, run.id)
+    event = append_event(run.events, "finished", **verdict)
+    drop_progress(run)
+    return event
+
+
+def drop_progress(run: Run) -> None:
+    """Delete what only a resume needs."""
+    for path in (run.snapshot, run.checkpoints, *run.folder.glob(f".*{PARTIAL}")):
+        remove(path)
+    (run.folder / "verdict.json").unlink(missing_ok=True)
+
+
+def abandon(run: Run, why: str) -> None:
+    append_event(run.events, "finished", status="failed", message=f"Abandoned: {why}.")
+    drop_progress(run)
+
+
+def recover(output: Path) -> Run | None:
+    """Finish what a crash left half done. Needs the training lock. Gives a run it completed."""
+    completed = None
+    for run in list_runs(output):
+        if run.outcome() not in COMPLETED and run.load("verdict"):
+            if staged_adapter(run).exists() or run.adapter.exists():
+                complete(output, run)
+                completed = run
+        elif not run.resumable():
+            drop_progress(run)
+    return completed

@@ -1,0 +1,1 @@
+"""From pages to passages, lessons and exam questions; the prompt; scoring."""
