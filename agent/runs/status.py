@@ -1,13 +1,16 @@
 """What an output folder says about the newest run, the earlier ones and the stored models."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
 
 from agent.errors import InputError
+from agent.runs.events import last_event
 from agent.runs.fold import Fold, modified
 from agent.runs.folders import Run, list_runs
 from agent.runs.models import current_model
+from agent.runs.removed import removed_pages
 
 _STEP_FIELDS = ("step", "loss", "learning_rate", "tokens", "tokens_per_second", "elapsed_seconds")
 _RESCAN_SECONDS = 10
@@ -30,7 +33,7 @@ class Watcher:
         fold = self._newest
         run = fold.summary() if self._runs else None
         running = run is not None and run["status"] == "running"
-        ended = self._runs[:-1] if running else self._runs
+        ended = [r for r in self._runs[-2:] if r != fold.run] if running else [fold.run]
         stage = fold.field("stage", "stage") if running else None
         training = running and stage in ("training", None)
         progress = {name: fold.field("progress", name) for name in ("done", "total")}
@@ -42,7 +45,7 @@ class Watcher:
             "eta_seconds": fold.field("step", "eta_seconds") if training else None,
             **fold.curve(),
             "run": run,
-            "last_run": self._summary(ended[-1]) if ended else None,
+            "last_run": self._summary(ended[-1]) if run and ended else None,
             "current_model": self._summary(current) if current else None,
             "removed_pages": {id: count for id, count in self._removed.items() if count},
         }
@@ -66,15 +69,16 @@ class Watcher:
     def _scan(self) -> Run | None:
         """Catch up with the folder, and return the current model."""
         current = current_model(self.output)
-        ended = "finished" in self._newest.refresh().latest
+        latest = self._newest.refresh().latest
+        phase = ("finished" in latest, "corpus" in latest)
         # Listing a year of runs costs more than all the rest, so it waits for a sign of change.
-        key = (modified(self.output / "runs"), current, ended, time.time() // _RESCAN_SECONDS)
+        key = (modified(self.output / "runs"), current, phase, time.time() // _RESCAN_SECONDS)
         if key != self._scanned:
             self._runs = list_runs(self.output)
-            self._removed = {run.id: 0 for run in self._runs if run.adapter.is_dir()}
+            self._removed = {r.id: removed_pages(r) for r in self._runs if r.adapter.is_dir()}
             known = {run.id for run in self._runs}
             self._earlier = {id: fold for id, fold in self._earlier.items() if id in known}
-            newest = self._runs[-1] if self._runs else Run(self.output / "runs" / "none")
+            newest = latest_run(self._runs) or Run(self.output / "runs" / "none")
             if newest != self._newest.run:
                 self._newest = Fold(newest).refresh()
             self._scanned = key
@@ -86,6 +90,16 @@ class Watcher:
         if run.id not in self._earlier:
             self._earlier[run.id] = Fold(run, with_curve=False)
         return self._earlier[run.id].refresh().summary()
+
+
+def latest_run(runs: list[Run]) -> Run | None:
+    """The run that was last at work: the newest, or an older one that has been resumed since."""
+
+    def last_heard(run: Run) -> float:
+        return float((last_event(run.events) or {}).get("ts", math.inf if run == runs[-1] else 0))
+
+    older = [run for run in reversed(runs[:-1]) if run.snapshot.is_dir() or run.adapter.is_dir()]
+    return max([*runs[-1:], *older], key=last_heard, default=None)
 
 
 def find_run(output: Path, run_id: str) -> Run:

@@ -1,0 +1,151 @@
+"""What `doctor` checks. Each finding that is not `ok` says what to fix."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import httpx
+from notion_client import Client
+from notion_client.errors import HTTPResponseError, RequestTimeoutError
+
+from agent.config import Config
+from agent.corpus.listing import list_files
+from agent.daemon.machine import disk_shortage, free_disk, gpu_in_use, read_gpu, size
+from agent.daemon.schedule import Schedule
+from agent.daemon.web import checked_address
+from agent.errors import AgentError
+from agent.model.files import cached, locate
+
+Level = Literal["ok", "warning", "error"]
+Answer = tuple[Level, str]
+
+
+class Finding(NamedTuple):
+    check: str
+    level: Level
+    message: str
+
+
+def examine(config: Config) -> Iterator[Finding]:
+    """The quick checks come first; the last two load torch."""
+    checks: dict[str, Callable[[Config], Answer]] = {
+        "config": _config,
+        "notion": _notion,
+        "corpus": _corpus,
+        "disk": _disk,
+        "model": _model,
+        "gpu": _gpu,
+        "memory": _memory,
+    }
+    for name, check in checks.items():
+        try:
+            yield Finding(name, *check(config))
+        except AgentError as error:
+            yield Finding(name, "error", str(error))
+        except OSError as error:
+            yield Finding(name, "error", f"{error}. Check the path and its permissions.")
+
+
+def _config(config: Config) -> Answer:
+    checked_address(config)
+    schedule = Schedule(config.schedule)
+    slot = schedule.next_slot(time.time())
+    if slot is None:
+        return "error", "schedule.cron names a day that never comes. Change it."
+    when = datetime.fromtimestamp(slot, schedule.zone)
+    return "ok", f"Valid. The next slot is {when:%a %d %b %H:%M} in {schedule.zone}."
+
+
+def _notion(config: Config) -> Answer:
+    token = config.secret("NOTION_TOKEN")
+    if not token:
+        return (
+            "warning",
+            "NOTION_TOKEN is not set, so nothing is synced. `init` says how to get one.",
+        )
+    if not (token.isascii() and token.isprintable()):
+        return "error", "NOTION_TOKEN holds characters that no token has. Copy it into .env again."
+    try:
+        client = Client(auth=token, base_url=config.notion.base_url, timeout_ms=15000, retry=False)
+        found = client.search(page_size=1)
+    except HTTPResponseError as error:
+        if error.status == 401:
+            return "error", "Notion refuses NOTION_TOKEN. Copy the integration's secret into .env."
+        return (
+            "error",
+            f"Notion answered {error.status}. Check notion.base_url, or try again later.",
+        )
+    except (RequestTimeoutError, httpx.HTTPError, ValueError):
+        return "error", f"No Notion API answers at {config.notion.base_url}. Check the network."
+    if not (isinstance(found, dict) and found.get("results")):
+        return "warning", "The token works, but sees no page. Connect the integration to a page."
+    return "ok", "The token works, and pages are shared with it."
+
+
+def _corpus(config: Config) -> Answer:
+    folder = config.corpus.dir
+    if count := len(list_files(folder, config)) if folder.is_dir() else 0:
+        return "ok", f"{count:,} page{'s' * (count > 1)} in {folder}."
+    level: Level = "warning" if config.secret("NOTION_TOKEN") else "error"
+    return level, f"{folder} holds no page yet. `sync` or `import PATH` fills it."
+
+
+def _disk(config: Config) -> Answer:
+    output = config.training.output_dir
+    nearest = next(path for path in (output, *output.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return "error", f"{nearest} is not a folder that you can write. Change training.output_dir."
+    if shortage := disk_shortage(output):
+        return "error", shortage
+    return "ok", f"{size(free_disk(output))} free for {output}."
+
+
+def _model(config: Config) -> Answer:
+    name = config.training.model_name
+    if cached(name):
+        return "ok", f"{name} is on this machine."
+    locate(name, weights=Path(name).is_absolute())
+    return "ok", f"{name} can be reached. The first run downloads its weights."
+
+
+def _gpu(config: Config) -> Answer:
+    from agent.model.base import pick_device
+
+    gpu = read_gpu(config.training.device)
+    if pick_device(config.training.device).type == "cuda":
+        if busy := gpu_in_use(gpu):
+            return "warning", f"{busy} A scheduled run would wait for it."
+        return "ok", f"{gpu.name}, {size(gpu.memory_total)}." if gpu else "CUDA works."
+    if config.training.device == "cpu":
+        return "ok", "Not used: training.device is cpu."
+    if gpu:
+        return (
+            "error",
+            f"torch cannot use the {gpu.name}. Install a CUDA build that fits the driver.",
+        )
+    return (
+        "warning",
+        "None found. A CPU suits small models only, such as HuggingFaceTB/SmolLM2-135M.",
+    )
+
+
+def _memory(config: Config) -> Answer:
+    settings = config.training
+    if not (model := cached(settings.model_name, weights=False)):
+        return "warning", "Not checked, as the model's size is unknown. Mend the model first."
+    from agent.model.base import compute_dtype, load_shape, pick_device
+    from agent.training.memory import Footprint, free_memory
+
+    device, longest = pick_device(settings.device), settings.max_seq_length
+    shape, dtype = load_shape(model), compute_dtype(device)
+    footprint = Footprint(shape, device, dtype, settings.use_4bit, settings.lora_r)
+    leanest = footprint.fit(longest, longest, free=0)
+    needed, free = footprint.weights() + footprint.training(leanest, longest), free_memory(device)
+    figures = f"Training needs at least {size(needed)} on {device}, and {size(free)} is free."
+    if needed > free:
+        advice = "Lower training.max_seq_length or training.lora_r, or take a smaller model."
+        return "error", f"{figures} {advice}"
+    return "ok", figures

@@ -1,0 +1,155 @@
+"""One `run` in a child process, watched until it is gone."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import psutil
+
+from agent.config import Config
+from agent.daemon import limits
+from agent.daemon.settings import freeze
+from agent.daemon.state import folder
+from agent.runs.fold import Fold
+from agent.runs.folders import list_runs
+from agent.runs.status import latest_run
+
+Stop = Literal["asked", "window", "hung"]
+_LINE_BYTES = 2000
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int
+    stop: Stop | None
+    """Why the daemon stopped it, if it did."""
+    run: dict[str, Any] | None
+    """The summary of its run, if it got as far as starting one."""
+    last_words: str
+
+    def failure(self) -> str | None:
+        """What went wrong; None if the run reached an outcome of its own, other than `failed`."""
+        if self.run and self.run["status"] == "failed":
+            return str(self.run["message"])
+        if self.run and self.run["status"] not in ("running", "interrupted"):
+            return None
+        if self.stop == "hung":
+            minutes = limits.HANG_SECONDS / 60
+            return f"The run hung: it made no progress for {minutes:.0f} minutes, and was killed."
+        if self.stop == "window":
+            return "The run was killed when its window closed. Raise schedule.window_hours."
+        if self.code == -signal.SIGKILL:
+            return "The run was killed, as happens when the machine runs out of memory."
+        if self.code < 0:
+            return f"The run crashed: {signal.strsignal(-self.code)}. See daemon/runs.log."
+        return self.last_words or f"The run ended with code {self.code}. See daemon/runs.log."
+
+
+def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> Ending:
+    """Run one night's work. When this returns, by `until` at the latest, no process is left."""
+    output = config.training.output_dir
+    # The run aims to end two graces early, is told to stop one grace early, and dies at `until`.
+    grace = min(limits.GRACE_SECONDS, (until - time.time()) / 20)
+    tether = [sys.executable, "-m", "agent.daemon.tether", str(os.getpid())]
+    run = ["run", "--config", str(freeze(config)), "--until", str(int(until - 2 * grace))]
+    process = subprocess.Popen(
+        [*tether, sys.executable, "-m", "agent", *run],
+        env={**os.environ, "NOTION_TOKEN": config.secret("NOTION_TOKEN") or ""},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    tail: deque[str] = deque(maxlen=12)
+    copier = threading.Thread(target=_copy, args=(process.stdout, output, tail), daemon=True)
+    copier.start()
+    pulse = _Pulse(output, process.pid)
+    stop: Stop | None = None
+    try:
+        while not stop and not _exits(process, min(limits.TICK_SECONDS, grace / 4)):
+            if should_stop():
+                stop = "asked"
+            elif time.time() >= until - 1.25 * grace:
+                stop = "window"
+            elif pulse.silence() > limits.HANG_SECONDS:
+                stop = "hung"
+        if stop in ("asked", "window"):
+            process.terminate()
+            _exits(process, grace)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # Its own children go too.
+        process.wait()
+        copier.join(timeout=5)
+    fold = pulse.own_run()
+    return Ending(process.returncode, stop, fold.summary() if fold else None, _last_words([*tail]))
+
+
+def _exits(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
+
+
+class _Pulse:
+    """Signs of progress. The heartbeat is none: its thread beats on while training is stuck."""
+
+    def __init__(self, output: Path, pid: int) -> None:
+        self._output, self._pid, self._born = output, pid, time.time() - 1
+        self._fold: Fold | None = None
+        self._sign: object = None
+        self._since = time.monotonic()
+
+    def own_run(self) -> Fold | None:
+        # A child that has finished one run may begin another, as when it abandons the first.
+        if not self._fold or "finished" in self._fold.refresh().latest:
+            run = latest_run(list_runs(self._output))
+            fold = Fold(run, with_curve=False).refresh() if run else None
+            if fold and fold.field("started", "pid") == self._pid:
+                # A container gives its processes the same ids at every start.
+                self._fold = fold if fold.field("started", "ts") >= self._born else None
+        return self._fold
+
+    def silence(self) -> float:
+        """Seconds since the last sign."""
+        fold = self.own_run()
+        sign: list[object] = [event["ts"] for event in fold.latest.values()] if fold else []
+        if fold and fold.field("stage", "stage") == "loading":
+            with suppress(psutil.Error):  # A download writes no events, but it does write.
+                sign.append(psutil.Process(self._pid).io_counters().write_chars)
+        if sign != self._sign:
+            self._sign, self._since = sign, time.monotonic()
+        return time.monotonic() - self._since
+
+
+class _Log(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk loses the line. The pipe must still be drained, or the run would block."""
+
+
+def _copy(pipe: IO[bytes], output: Path, tail: deque[str]) -> None:
+    file = folder(output) / "runs.log"
+    log = _Log(file, maxBytes=limits.LOG_BYTES, backupCount=2, encoding="utf-8", delay=True)
+    log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    with suppress(OSError), pipe, closing(log):
+        while line := pipe.readline(_LINE_BYTES):
+            if text := line.decode(errors="replace").rstrip():
+                tail.append(text)
+                log.handle(logging.makeLogRecord({"msg": text}))
+
+
+def _last_words(lines: list[str]) -> str:
+    """The command's own error message, or else the last line of a traceback."""
+    starts = [index for index, line in enumerate(lines) if line.startswith("Error: ")]
+    return "\n".join(lines[starts[-1] if starts else -1 :]).removeprefix("Error: ")[:_LINE_BYTES]

@@ -1,0 +1,109 @@
+"""One night: wait for the machine, run, and try again if need be."""
+
+import logging
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from agent.config import Config
+from agent.daemon import limits
+from agent.daemon.agenda import Agenda
+from agent.daemon.child import Ending, run_child
+from agent.daemon.housekeeping import tidy
+from agent.daemon.machine import disk_shortage, gpu_in_use, read_gpu
+from agent.daemon.settings import Settings
+from agent.errors import AgentError, BusyError, InputError
+from agent.storage import locked
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    status: str
+    message: str
+    run: dict[str, Any] | None = None
+
+
+def work(agenda: Agenda, settings: Settings) -> Result | None:
+    """See the owed night through. None if a pause or a stop came first: it is then still owed."""
+    allowed = len(limits.RETRY_SECONDS) + 1
+    result = Result("missed", "The daemon was stopped, and its window closed meanwhile.")
+    while (night := agenda.state.night) and not agenda.on_hold():
+        if time.time() >= night.until:
+            return result
+        if night.attempts >= allowed:
+            return Result("failed", f"The daemon died during attempt {allowed} of {allowed}.")
+        config = settings.config
+        try:
+            if obstacle := _prepare(config):
+                if result.status == "missed":
+                    result = Result("missed", f"The window closed while waiting. {obstacle}")
+                _wait(agenda, obstacle, limits.BUSY_SECONDS)
+                continue
+            ending = _attempt(agenda, config, night.until)
+        except OSError as error:
+            return Result("failed", f"{error}. Check the disk and the folder's permissions.")
+        except AgentError as error:
+            return Result("failed", str(error))
+
+        failure, run = ending.failure(), ending.run
+        if run and not failure and not (ending.stop == "asked" and run["status"] == "paused"):
+            return Result(run["status"], run["message"], run)
+        if ending.stop == "asked" or (run is None and _taken(config)):
+            agenda.count_attempt(-1)
+            continue
+        result = Result("failed", failure or "", run)
+        attempt = night.attempts + 1
+        if attempt == allowed or ending.code == InputError.exit_code or ending.stop == "window":
+            return result
+        why = f"Attempt {attempt} of {allowed} failed, and another follows. {failure}"
+        _wait(agenda, why, limits.RETRY_SECONDS[attempt - 1])
+    return None
+
+
+def _prepare(config: Config) -> str | None:
+    """Make room for a run. Returns what it has to wait for, if anything."""
+    output = config.training.output_dir
+    try:
+        with locked(output, "training"):
+            if busy := gpu_in_use(read_gpu(config.training.device)):
+                return busy
+            tidy(output, config.training.keep_models)
+    except BusyError as error:
+        return str(error)
+    if shortage := disk_shortage(output):
+        raise AgentError(shortage)
+    return None
+
+
+def _taken(config: Config) -> bool:
+    """Whether a manual `train` holds the folder, as one may that began just before the child."""
+    try:
+        with locked(config.training.output_dir, "training"):
+            return False
+    except BusyError:
+        return True
+    except OSError:
+        return False
+
+
+def _attempt(agenda: Agenda, config: Config, until: float) -> Ending:
+    agenda.update(working=True, waiting=None)
+    # Counted first, so that a run which takes the whole machine down cannot do so for ever.
+    agenda.count_attempt(+1)
+    log.info("Starting a run.")
+    try:
+        return run_child(config, until, agenda.on_hold)
+    finally:
+        agenda.update(working=False, gpu=None)
+
+
+def _wait(agenda: Agenda, why: str, seconds: float) -> None:
+    """Until the time is up, the window closes, or the user presses a button."""
+    if why != agenda.state.waiting:
+        log.info("Waiting. %s", why)
+    agenda.update(waiting=why)
+    if night := agenda.state.night:
+        seconds = min(seconds, night.until - time.time())
+        agenda.wait(lambda: agenda.state.paused or agenda.state.night != night, seconds)

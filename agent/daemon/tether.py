@@ -1,0 +1,20 @@
+"""`python -m agent.daemon.tether PARENT COMMAND...` becomes COMMAND, which dies with PARENT."""
+
+import ctypes
+import os
+import signal
+import sys
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main(parent: int, command: list[str]) -> None:
+    # SIGKILL, because a hung run would ignore SIGTERM, and nobody would be left to insist.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The daemon's threads block the stop signals.
+    if os.getppid() == parent:
+        os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2:])
