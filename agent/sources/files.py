@@ -12,7 +12,7 @@ from agent.sources.ids import split_id
 
 MARKDOWN = (".md", ".markdown")
 HLDP = ".hldp"
-MAX_FILE_BYTES = 16 * 2**20
+MAX_FILE_BYTES = 32 * 2**20
 _LITTER = {"__macosx", "__pycache__", "node_modules", "$recycle.bin", "@eadir"}
 _FRONT_MATTER = re.compile(
     r"\s*(---|\+\+\+)[ \t]*\n((?:(?:#.*)?\n)*+[\w\"'][^\n:=]{0,60}[:=].*\n(?:.*\n){0,500}?)"
@@ -31,7 +31,10 @@ def is_litter(name: str) -> bool:
     """Hidden and system files are litter. An exported page called `.NET` is not."""
     if name.startswith(("._", "~$")) or name.lower() in _LITTER:
         return True
-    return name.startswith(".") and not (split_id(name)[1] or split_id(split_suffix(name)[0])[1])
+    if not name.startswith("."):
+        return False
+    stem, suffix = split_suffix(name)
+    return not split_id(stem if suffix in (*MARKDOWN, ".csv") else name)[1]
 
 
 def walk(folder: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, list[str]]]:

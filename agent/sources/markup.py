@@ -12,9 +12,9 @@ from pyromark import Options
 from agent.config import HldpConfig
 from agent.errors import InputError
 from agent.hldp import HEADINGS, Block, Tag, toggle
-from agent.sources.shapes import UNTITLED, link, list_item, table
+from agent.sources.shapes import MAX_NESTING, UNTITLED, link, list_item, table
 
-MAX_DEPTH = 80
+MAX_DEPTH = 500
 _PARSER = pyromark.Markdown(
     options=Options.ENABLE_TABLES
     | Options.ENABLE_TASKLISTS
@@ -159,7 +159,9 @@ class _Walk:
             rest[:1] = filter(lambda block: block.text, [Block(None, _ICON.sub("", rest[0].text))])
         if rest and rest[0].tag is None and not rest[0].text.startswith("| "):
             text, rest = rest[0].text, rest[1:]
-        if top.kind == "Item":
+        if len(self.open) > MAX_NESTING:
+            blocks = [Block(Tag.LIST_ITEM if top.kind == "Item" else None, text), *rest]
+        elif top.kind == "Item":
             blocks = list_item(text, rest, self.rules, checked=top.detail)
         elif top.kind == "details":
             blocks = toggle(text, rest, self.rules)

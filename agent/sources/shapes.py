@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 from agent.config import HldpConfig
 from agent.hldp import Block, Tag, one_line, toggle
 
 UNTITLED = "Untitled"
+MAX_NESTING = 40
+"""Quotes and callouts deeper than this give their content flat."""
 # Links into Notion are ids, and hosted files expire within the hour.
 _NOT_CONTENT = re.compile(
     r"\w+://(?:[^/]*\.)?notion(?:\.so|\.site|\.com|-static\.com|usercontent\.com)(?:[/?#]|$)"
     r"|\w+://[^/]*amazonaws\.com/secure\.notion-static|\w+://prod-files-secure\.",
     re.I,
 )
+_PERSONAL_QUERY = re.compile(r"\?(?:[^#]*&)?(?:utm_\w+|\w*(?:token|key|secret|sig\w*))=.*", re.I)
 _EXTERNAL = re.compile(r"(?:https?|ftp)://|mailto:|tel:", re.I)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
@@ -30,11 +34,11 @@ def link(label: str, url: str | None) -> str:
         return label + address
     if _bare(words) == _bare(address):
         return label
-    return f"{words} ({address}){label[len(words) :]}"
+    return f"{words} ({_PERSONAL_QUERY.sub('', address)}){label[len(words) :]}"
 
 
 def _bare(address: str) -> str:
-    return address.strip().rpartition("://")[2].removeprefix("www.").rstrip("/")
+    return unquote(address).strip().rpartition("://")[2].removeprefix("www.").rstrip("/")
 
 
 def list_item(

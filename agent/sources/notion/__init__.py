@@ -1,0 +1,1 @@
+"""The Notion API: requests, listings, and the conversion of what they return."""
