@@ -57,6 +57,9 @@ def _last_night(status: dict[str, Any], state: State | None) -> Iterator[Problem
         advice = "The current model stays. History shows the scores, and can make this one current."
         title = "The last model failed its exam"
         yield _problem("rejected", title, run["message"], advice, error=True)
+    elif run["status"] == "paused" and run["reason"] == "time":
+        advice = "If this happens every night, raise schedule.window_hours or shorten the run."
+        yield _problem("time", "The last run did not finish in time", run["message"], advice)
 
 
 def _of_runs(status: dict[str, Any]) -> Iterator[Problem]:

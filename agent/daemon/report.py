@@ -25,7 +25,7 @@ class Report:
 
     def __init__(self, output: Path, state: Callable[[], State] | None = None) -> None:
         self._output = output
-        self._state = state or (lambda: load_state(output))
+        self._state: Callable[[], State | None] = state or (lambda: load_state(output))
         self._watcher = Watcher(output)
         self._lock = threading.Lock()
 

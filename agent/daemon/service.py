@@ -98,5 +98,5 @@ def _work_nights(agenda: Agenda, settings: Settings) -> None:
             tell("missed")
         if result := work(agenda, settings):
             log.info("The night's outcome: %s. %s", result.status, result.message)
-            agenda.end_night(result.status, result.message, result.run and result.run["id"])
+            agenda.end_night(result.status, result.message, (result.run or {}).get("id"))
             tell(result.status, result.run)

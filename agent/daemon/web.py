@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from ipaddress import ip_address
 from typing import Any
 
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 
 from agent.config import Config
 from agent.daemon.report import Report

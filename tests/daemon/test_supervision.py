@@ -43,10 +43,20 @@ def test_a_child_that_hangs_is_killed_although_its_heart_beats(serve, silent_not
     assert daemon.process.children() == []
 
 
+def test_a_run_is_told_when_its_window_closes(serve, silent_notion, tmp_path):
+    configure(tmp_path, schedule={"window_hours": 1})
+    daemon = serve(limits={"GRACE_SECONDS": 0.5})
+    until = daemon.press("run")["daemon"]["until"]
+    arguments = daemon.child("sync").cmdline()
+    assert until - 2 <= float(arguments[arguments.index("--until") + 1]) < until
+
+
 def test_a_child_that_overstays_is_gone_when_the_window_closes(serve, silent_notion, tmp_path):
-    configure(tmp_path, schedule={"window_hours": 3 / 3600})
+    configure(tmp_path, schedule={"window_hours": 4 / 3600})
     daemon = serve()
-    assert "window closed" in problems(daemon.night())["failed"]["cause"]
+    daemon.press("run")
+    daemon.child("sync").suspend()
+    assert "window closed" in problems(daemon.settled())["failed"]["cause"]
     assert daemon.process.children() == [] and len(daemon.history()) == 1
 
 

@@ -1,0 +1,205 @@
+"""What the dashboard costs, and how good its ETA is. Each prints its figures as JSON.
+
+python -m benchmarks.dashboard api
+python -m benchmarks.dashboard eta CORPUS
+python -m benchmarks.dashboard tabs CORPUS [--browser]
+"""
+
+import json
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+
+from agent.runs.events import read_events
+from agent.runs.folders import list_runs
+from agent.runs.models import use_model
+from tests.conftest import command, environment
+from tests.daemon import records
+from tests.daemon.harness import Server, configure, quick_training
+
+TABS, POLL_SECONDS, PHASE_SECONDS = 10, 2, 4
+
+
+@contextmanager
+def daemon(folder: Path) -> Iterator[Server]:
+    server = Server(folder, limits={"TICK_SECONDS": 1})
+    try:
+        yield server
+    finally:
+        server.kill()
+
+
+def timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return round((time.perf_counter() - start) * 1000, 2)
+
+
+def api(folder: Path, args: Namespace) -> dict:
+    """A year of runs and a live one of 100,000 steps, which grows before every request."""
+    output = folder / "output"
+    night = [*records.training(400), records.exam(150, 140), records.finished("promoted")]
+    for days in range(364, 0, -1):
+        run = records.write_run(output, night, days, adapter=days <= 5)
+    use_model(output, run.id)
+    live = records.write_run(output, records.training(100_000, 200_000))
+
+    def status_command() -> None:
+        subprocess.check_output(command("status", "--json"), cwd=folder, env=environment())
+
+    with daemon(folder) as server:
+        figures = {"empty_rss_mb": server.process.memory_info().rss / 1e6}
+        figures["first_ms"], times = timed(server.status), []
+        for step in records.steps(1000, 200_000, first=100_001):
+            records.append(live, [step])
+            times.append(timed(server.status))
+            time.sleep(0.02)
+        assert server.status()["step"] == 101_000
+        return figures | {
+            "p50_ms": statistics.median(times),
+            "p95_ms": statistics.quantiles(times, n=20)[-1],
+            "max_ms": max(times),
+            "reply_bytes": len(server.http.get("/api/status").content),
+            "history_first_ms": timed(server.history),
+            "history_ms": timed(server.history),
+            "rss_mb": server.process.memory_info().rss / 1e6,
+            "status_command_ms": statistics.median(timed(status_command) for _ in range(5)),
+        }
+
+
+@contextmanager
+def training(folder: Path, args: Namespace, steps: int) -> Iterator[Server]:
+    sections = quick_training(args.model, max_steps=steps, max_seq_length=256, lora_r=16)
+    configure(folder, corpus={"dir": args.corpus.absolute()}, **sections)
+    with daemon(folder) as server:
+        server.press("run")
+        server.until(lambda status: status["step"])
+        yield server
+
+
+def steps_of(server: Server) -> list[dict]:
+    events, _ = read_events(list_runs(server.output)[-1].events)
+    return [event for event in events if event["type"] == "step"]
+
+
+def eta(folder: Path, args: Namespace) -> dict:
+    """Each step's ETA against the time that the remaining steps then took."""
+    with training(folder, args, args.steps) as server:
+        server.process.children()[0].wait()
+        steps = steps_of(server)
+    end = steps[-1]["ts"]
+    judged = steps[len(steps) // 10 - 1 : -1]
+    errors = [abs(step["eta_seconds"] / (end - step["ts"]) - 1) for step in judged]
+    return {
+        "steps": len(steps),
+        "seconds": end - steps[0]["ts"],
+        "median_error": statistics.median(errors),
+        "worst_error": max(errors),
+        "worst_before_last_tenth": max(errors[: -len(steps) // 10]),
+        "share_within_10_percent": statistics.mean(error <= 0.1 for error in errors),
+    }
+
+
+@contextmanager
+def remote_tabs(server: Server) -> Iterator[Callable[[float], None]]:
+    """The requests of ten visible tabs, whose browsers are on other machines."""
+    links = [HTTPConnection(server.url.removeprefix("http://")) for _ in range(TABS)]
+
+    def look(seconds: float) -> None:
+        start, gap = time.time(), POLL_SECONDS / TABS
+        for turn in range(round(seconds / gap)):
+            links[turn % TABS].request("GET", "/api/status")
+            links[turn % TABS].getresponse().read()
+            time.sleep(max(0, start + (turn + 1) * gap - time.time()))
+
+    yield look
+
+
+@contextmanager
+def local_tabs(server: Server) -> Iterator[Callable[[float], None]]:
+    """Chromium on the cores that train: one tab in front, nine behind. Frozen between looks."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for number in range(TABS):
+            page = browser.new_page()
+            if number:  # Without a window, every tab believes itself in front.
+                page.add_init_script("Object.defineProperty(document, 'hidden', {value: true})")
+            page.goto(server.url)
+        page.wait_for_timeout(5000)
+        family = [p for p in psutil.Process().children(recursive=True) if "chrom" in p.name()]
+
+        def tell_all(action: Callable[[psutil.Process], None]) -> None:
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    action(process)
+
+        def look(seconds: float) -> None:
+            tell_all(psutil.Process.resume)
+            time.sleep(seconds)
+            tell_all(psutil.Process.suspend)
+
+        tell_all(psutil.Process.suspend)
+        try:
+            yield look
+        finally:
+            tell_all(psutil.Process.resume)
+
+
+def tabs(folder: Path, args: Namespace) -> dict:
+    """One run, watched and unwatched in turn, so that the machine's drift cancels."""
+    viewers = local_tabs if args.browser else remote_tabs
+    with training(folder, args, 1_000_000) as server, viewers(server) as look:
+        marks, used = [time.time()], sum(server.process.cpu_times()[:2])
+        for _ in range(args.rounds):
+            for phase in (look, time.sleep):
+                phase(PHASE_SECONDS)
+                marks.append(time.time())
+        used = sum(server.process.cpu_times()[:2]) - used
+        steps = steps_of(server)
+
+    def speed(start: float, end: float) -> float:
+        first, *_, last = (step for step in steps if start <= step["ts"] <= end)
+        return (last["tokens"] - first["tokens"]) / (last["ts"] - first["ts"])
+
+    speeds = [speed(*phase) for phase in pairwise(marks)]
+    slowdowns = [1 - seen / unseen for seen, unseen in zip(speeds[::2], speeds[1::2], strict=True)]
+    return {
+        "tokens_per_second": statistics.mean(speeds[1::2]),
+        "slowdown": statistics.mean(slowdowns),
+        "standard_error": statistics.stdev(slowdowns) / len(slowdowns) ** 0.5,
+        "daemon_cpu_share": used / (marks[-1] - marks[0]),
+    }
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__.partition("\n")[0])
+    commands = parser.add_subparsers(required=True)
+    parsers = {each: commands.add_parser(each.__name__) for each in (api, eta, tabs)}
+    for measure, subparser in parsers.items():
+        subparser.set_defaults(measure=measure)
+        if measure is not api:
+            subparser.add_argument("corpus", type=Path)
+            subparser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="cached")
+    parsers[eta].add_argument("--steps", type=int, default=150)
+    parsers[tabs].add_argument("--rounds", type=int, default=16)
+    parsers[tabs].add_argument("--browser", action="store_true")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        figures = args.measure(Path(folder), args)
+    print(json.dumps({name: round(value, 4) for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()

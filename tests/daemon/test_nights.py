@@ -1,0 +1,66 @@
+"""Real nights: the Notion stand-in, a tiny model, and the daemon between them."""
+
+import time
+
+import pytest
+
+from agent.runs.events import read_events
+from agent.runs.folders import list_runs
+from tests.daemon.harness import configure, cron_at, problems, quick_training, wait_for
+from tests.notion_standin import StandIn
+
+
+@pytest.fixture
+def notion(tmp_path):
+    with StandIn() as notion:
+        configure(tmp_path, notion=notion.config)
+        (tmp_path / ".env").write_text(f"NOTION_TOKEN={notion.token}\n")
+        yield notion
+
+
+def test_notion_becomes_a_promoted_adapter_on_schedule(
+    serve, notion, webhook, tiny_model, tmp_path, output
+):
+    home = notion.add_page("Handbook", "The office opens at nine.")
+    notion.add_page("Releases", "The release goes out on Wednesday.", parent=home)
+    configure(tmp_path, **quick_training(tiny_model, max_steps=150, learning_rate=0.003))
+    daemon = serve()
+    configure(tmp_path, schedule={"cron": cron_at(time.time() + 3)})
+
+    live = daemon.until(lambda status: (status["step"] or 0) > 3)
+    assert (live["state"], live["stage"], live["total_steps"]) == ("running", "training", 150)
+    assert live["eta_seconds"] > 0 and len(live["loss_history"]) == live["step"]
+    done = daemon.settled()
+    assert done["last_run"]["status"] == "promoted" and done["last_run"]["synced"]["added"] == 2
+    assert done["loss_smoothed"][-1] < done["loss_history"][0] - 1
+    assert (output / "current" / "adapter_model.safetensors").is_file()
+    assert daemon.http.get("/healthz").status_code == 200
+    (body,) = wait_for(lambda: webhook)
+    assert (body["status"], body["run"]) == ("promoted", done["current_model"]["id"])
+
+    quiet = daemon.night()
+    assert quiet["last_run"]["status"] == "unchanged" and not quiet["problems"]
+
+    notion.fail("503")
+    cut_off = daemon.night()
+    assert cut_off["last_run"]["status"] == "unchanged" and list(problems(cut_off)) == ["sync"]
+    assert cut_off["current_model"]["id"] == done["current_model"]["id"]
+    assert wait_for(lambda: webhook[1:])[0]["sync_failed"]
+
+
+def test_sigterm_checkpoints_and_the_next_daemon_resumes(
+    serve, notion, tiny_model, tmp_path, output
+):
+    notion.add_page("Handbook", "The office opens at nine.")
+    configure(tmp_path, **quick_training(tiny_model, max_steps=300))
+    daemon = serve()
+    daemon.press("run")
+    daemon.until(lambda status: status["step"])
+    child = daemon.child("training")
+    assert daemon.stop() == 0 and not child.is_running()
+    (run,) = list_runs(output)
+    assert run.outcome() == "paused" and any(run.checkpoints.iterdir())
+
+    assert serve().settled()["current_model"]["id"] == run.id
+    steps = [event["step"] for event in read_events(run.events)[0] if event["type"] == "step"]
+    assert steps == list(range(1, 301)) and not run.checkpoints.exists()
