@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from agent.corpus.naming import page_file, safe_name
 from agent.corpus.redaction import describe, redact, redact_text
 from agent.errors import InputError
 from agent.sources.archive import HOW_TO_EXPORT, Export, open_export
-from agent.sources.files import HLDP, decode, split_suffix
+from agent.sources.files import HLDP, decode, first_column, split_suffix
 from agent.sources.layout import Layout, name_and_id
 from agent.sources.markdown import file_page
 
@@ -114,6 +115,13 @@ def import_pages(path: Path, config: Config) -> ImportReport:
 
 
 def _convert(export: Export, config: Config, notes: list[str]) -> Iterator[_Converted]:
+    @cache
+    def title_column(name: str | None) -> str:
+        if name is None:
+            return ""
+        with export.others[name]() as table:
+            return first_column(table)
+
     layout = Layout([*export.pages, *export.others])
     titles: dict[str | None, str] = {}
     seen: set[str] = set()
@@ -124,7 +132,8 @@ def _convert(export: Export, config: Config, notes: list[str]) -> Iterator[_Conv
         try:
             source = decode(export.pages[file]())
             is_row = bool(ancestors) and ancestors[-1].is_database
-            page, text, found = redact(file_page(file, source, above, config.hldp, is_row))
+            page = file_page(file, source, above, config.hldp, is_row)
+            page, text, found = redact(page, title_column(ancestors[-1].table if is_row else None))
         except InputError as error:
             faults.append(f"\n  {file}: {error}")
             continue

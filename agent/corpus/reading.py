@@ -1,6 +1,7 @@
 """Reads a folder of .hldp and .md files as redacted pages."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from agent.corpus.listing import CorpusFile, list_files
 from agent.corpus.redaction import describe, redact, redact_text
 from agent.errors import InputError
 from agent.hldp import Page
-from agent.sources.files import decode, read_bytes
+from agent.sources.files import decode, first_column, read_bytes
 from agent.sources.layout import Ancestor
 from agent.sources.markdown import file_page
 
@@ -58,7 +59,9 @@ def read_corpus(folder: Path, config: Config) -> Corpus:
             continue
         corpus.pages.append(page)
         if page.redactions:
-            corpus.notes.append(f"Redacted {describe(page.redactions)} in {redact_text(page.file)}")
+            # A Notion page's file is named after its title, which may be the secret.
+            name = redact_text(page.file) if page.identity == page.file else page.page.path
+            corpus.notes.append(f"Redacted {describe(page.redactions)} in {name}")
     if faults:
         raise InputError(
             f"Cannot read these files in {folder}. Mend them, or list them in corpus.exclude:"
@@ -77,7 +80,8 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     try:
         file.file.encode()
         source = decode(read_bytes(file.path))
-        page, text, found = redact(file_page(file.file, source, above, config.hldp, is_row))
+        page = file_page(file.file, source, above, config.hldp, is_row)
+        page, text, found = redact(page, _title_column(file))
     except UnicodeEncodeError:
         raise InputError(f"{file.file!a}: its name is not UTF-8. Rename it.") from None
     except InputError as error:
@@ -86,6 +90,13 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     return CorpusPage(
         file.identity, file.file, page, text, fingerprint(text), file.weight, found, blank
     )
+
+
+def _title_column(file: CorpusFile) -> str:
+    if file.ancestors and (name := file.ancestors[-1].table):
+        with suppress(OSError), (file.folder / name).open("rb") as table:
+            return first_column(table)
+    return ""
 
 
 def _title(folder: Path, ancestor: Ancestor) -> str:

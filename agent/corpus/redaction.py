@@ -3,18 +3,29 @@
 from collections import Counter
 from dataclasses import replace
 
-from agent.corpus.secrets import KEY_BODY, MASK, RULES, Rule, is_label, is_value, looks_secret
+from agent.corpus.labelled import MASK, is_label, is_value, looks_secret
+from agent.corpus.secrets import KEY_BODY, RULES, Rule
 from agent.hldp import Block, Page, write
 from agent.hldp.page import SCHEME
 from agent.sources.shapes import pipe_cells, pipe_row
 
 
-def redact(page: Page) -> tuple[Page, str, Counter[str]]:
+def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]:
     """The page without its secrets, its HLDP text, and how many of each kind were found."""
+    hidden = hide_title(page.title, title_column) != page.title
+    if hidden:
+        page = replace(page, title=MASK, path=f"{page.path.rpartition('/')[0]}/{MASK}")
     text = write(page)
     scrub = _Scrub(text)
+    scrub.found.update(["password"] * hidden)
     cleaned = scrub.page(page) if scrub.rules else page
     return (cleaned, write(cleaned), scrub.found) if scrub.found else (page, text, scrub.found)
+
+
+def hide_title(title: str, column: str) -> str:
+    """A row's title is a cell too, and its column may be the one with the passwords."""
+    kind = is_label(column)
+    return MASK if kind and is_value(title, kind) else title
 
 
 def redact_text(text: str) -> str:
@@ -51,7 +62,7 @@ class _Scrub:
         lower = text.lower()
         for rule in self.rules:
             if any(cue in lower for cue in rule.cues):
-                cleaned = rule.pattern.sub(rule.replace, text)
+                cleaned = rule.hide(text)
                 if cleaned != text:
                     self.found[rule.kind] += max(1, cleaned.count(MASK) - text.count(MASK))
                     text = cleaned
@@ -96,7 +107,7 @@ class _Scrub:
             labels = [is_label(cell) for cell in cells]
             if columns is None:
                 # In `| Password | hunter2 |` the label heads its row.
-                sideways = len(cells) == 2 and labels[0] and looks_secret(cells[1], labels[0])
+                sideways = len(cells) == 2 and labels[0] and not _is_heading(*cells)
                 columns = [] if sideways else labels
                 if not sideways:
                     continue
@@ -108,6 +119,12 @@ class _Scrub:
             if hidden != cells:
                 lines[at] = pipe_row(hidden)
         return "\n".join(lines)
+
+
+def _is_heading(label: str, cell: str) -> bool:
+    is_word = cell.isascii() and cell.isalpha()
+    unlike_label = is_word and cell.islower() and not label.islower()
+    return not (cell == MASK or unlike_label or looks_secret(cell, "password"))
 
 
 def _beside(cell: str, kind: str) -> str | None:

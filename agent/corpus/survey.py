@@ -77,6 +77,12 @@ class Survey:
         workspace = self.workspace
         try:
             self._whole_search = await listings.search(self._api, self._see)
+            if not self._whole_search and not workspace.roots:
+                self.notes.append(
+                    "Notion's search stops at 10,000 results. The other pages are found through "
+                    "their parents, so a top-level page may be missed with all below it. To be "
+                    "sure, list the top-level pages in notion.roots."
+                )
         except RequestFailed as failure:
             if failure.status == 403:
                 raise InputError(f"The integration may not read content.{TOKEN_STEPS}") from None

@@ -17,6 +17,7 @@ from agent.corpus.update import Need, Updater, shown_path
 from agent.corpus.workspace import Place, Workspace
 from agent.sources.notion.api import Api, RequestFailed
 from agent.sources.notion.pacing import each
+from agent.sources.notion.values import MALFORMED
 
 CONVERSION = 1
 """Raised when the same Notion page would give other HLDP, so that every page is read again."""
@@ -135,7 +136,8 @@ class _Run:
 
     async def _sort(self, pages: list[str]) -> tuple[list[tuple[str, Need]], list[str]]:
         """The pages with work to do, and those without. The unwanted are set to leave."""
-        due, idle = [], []
+        due: list[tuple[str, Need]] = []
+        idle: list[str] = []
 
         async def judge(id: str) -> None:
             place = await self.workspace.place("page", id)
@@ -197,6 +199,8 @@ class _Run:
                 place = await self.workspace.place("page", id)
             if self._is_wanted(id, place):
                 self._fail(id, place, str(failure))
+        except MALFORMED as error:
+            self._fail(id, place, f"Notion's answer had an unknown form ({type(error).__name__})")
         self.done += 1
         self.progress(self.done, self.total)
 

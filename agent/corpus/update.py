@@ -8,11 +8,11 @@ from typing import NamedTuple
 from agent.config import HldpConfig
 from agent.corpus.exclusions import fingerprint
 from agent.corpus.index import PageReport, Record
+from agent.corpus.labelled import MASK
 from agent.corpus.mirror import Mirror
 from agent.corpus.naming import page_file
 from agent.corpus.redaction import describe, redact, redact_text
 from agent.corpus.references import References
-from agent.corpus.secrets import MASK
 from agent.corpus.survey import Survey
 from agent.corpus.workspace import Place, is_settled, page_title
 from agent.hldp import Block, Page, interpret, page_path, parse

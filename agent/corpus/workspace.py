@@ -13,7 +13,7 @@ from agent.config import Config
 from agent.corpus.exclusions import excluded_pages, fingerprint
 from agent.corpus.index import Known, known_objects
 from agent.corpus.listing import climb
-from agent.corpus.secrets import MASK, is_label, is_value
+from agent.corpus.redaction import hide_title
 from agent.sources.ids import parse_ids, plain_id
 from agent.sources.notion.api import Api, RequestFailed
 from agent.sources.notion.values import Json, as_given, rich_text, title_property, writable
@@ -204,7 +204,5 @@ def is_settled(stamp: str, read_at: float) -> bool:
 
 
 def page_title(properties: Json) -> str:
-    """A row's title is a cell too, and its column may be the one with the passwords."""
     name, title = title_property(properties)
-    kind = is_label(name)
-    return MASK if kind and is_value(title, kind) else title or UNTITLED
+    return hide_title(title, name) or UNTITLED

@@ -4,7 +4,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,8 @@ _BROKEN = (BadZipFile, zlib.error, EOFError, NotImplementedError)
 class Export:
     pages: dict[str, Callable[[], bytes]] = field(default_factory=dict)
     """For each .md or .hldp file's relative path, a function that reads it."""
-    others: list[str] = field(default_factory=list)
+    others: dict[str, Callable[[], AbstractContextManager[IO[bytes]]]] = field(default_factory=dict)
+    """For each other file, a function that opens it."""
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def open_export(path: Path, skip: Path) -> Iterator[Export]:
             if source.is_dir():
                 reader.add_folder(source, skip)
             elif split_suffix(source.name)[1] in (*MARKDOWN, HLDP):
-                reader.add(source.name, source.stat().st_size, partial(read_bytes, source))
+                reader.add(source.name, source)
             else:
                 reader.add_zip(source, source.name, "", 1)
         reader.check(path)
@@ -77,15 +78,17 @@ class _Reader:
         self._files = self._text_bytes = self._zip_bytes = self._outer_bytes = 0
         self._parts: dict[str, set[int]] = {}
 
-    def add(self, name: str, size: int, read: Callable[[], bytes]) -> None:
+    def add(self, name: str, source: Path | tuple[ZipFile, ZipInfo]) -> None:
         self._files += 1
         if self._files > MAX_FILES:
             raise InputError(f"The export holds over {MAX_FILES:,} files. {_SMALLER}")
         if name.count("/") > MAX_FOLDER_DEPTH:
             raise InputError(f"The export's folders nest over {MAX_FOLDER_DEPTH} deep. {_SMALLER}")
-        self._note_part(name)
+        self._note_part(name.rpartition("/")[0])
         if split_suffix(name)[1] not in (*MARKDOWN, HLDP):
-            return self.export.others.append(name)
+            self.export.others[name] = partial(_open, source)
+            return
+        size = source.lstat().st_size if isinstance(source, Path) else source[1].file_size
         try:
             check_size(size)
         except InputError as error:
@@ -93,7 +96,7 @@ class _Reader:
         self._text_bytes += size
         if self._text_bytes > MAX_TEXT_BYTES:
             raise InputError(f"The export holds over {MAX_TEXT_BYTES >> 30} GB of text. {_SMALLER}")
-        self.export.pages[name] = read
+        self.export.pages[name] = partial(_read, source)
 
     def add_folder(self, folder: Path, skip: Path) -> None:
         self._note_part(folder.name)
@@ -105,7 +108,7 @@ class _Reader:
             if name in parts:
                 self.add_zip(path, name, _prefix(name), 1)
             else:
-                self.add(name, path.lstat().st_size, partial(read_bytes, path))
+                self.add(name, path)
 
     def add_zip(self, source: Path | IO[bytes], label: str, prefix: str, depth: int) -> None:
         self._note_part(label)
@@ -128,7 +131,7 @@ class _Reader:
             if name in parts:
                 self._add_inner_zip(archive, info, prefix + name, depth + 1)
             else:
-                self.add(prefix + name, info.file_size, partial(_read_entry, archive, info))
+                self.add(prefix + name, (archive, info))
 
     def _add_inner_zip(self, archive: ZipFile, info: ZipInfo, name: str, depth: int) -> None:
         if depth > MAX_ZIP_DEPTH:
@@ -206,6 +209,12 @@ def _open_entry(archive: ZipFile, info: ZipInfo) -> Iterator[IO[bytes]]:
         raise InputError("damaged in the zip. Download the export again.") from None
 
 
-def _read_entry(archive: ZipFile, info: ZipInfo) -> bytes:
-    with _open_entry(archive, info) as entry:
-        return entry.read(info.file_size + 1)
+def _open(source: Path | tuple[ZipFile, ZipInfo]) -> AbstractContextManager[IO[bytes]]:
+    return source.open("rb") if isinstance(source, Path) else _open_entry(*source)
+
+
+def _read(source: Path | tuple[ZipFile, ZipInfo]) -> bytes:
+    if isinstance(source, Path):
+        return read_bytes(source)
+    with _open_entry(*source) as entry:
+        return entry.read(source[1].file_size + 1)

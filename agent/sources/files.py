@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import IO
 
 from agent.errors import InputError
 from agent.sources.ids import split_id
@@ -79,6 +80,11 @@ def decode(data: bytes) -> str:
     if "\0" in text:
         raise InputError("not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def first_column(table: IO[bytes]) -> str:
+    """The name of the column that holds the titles, in a CSV file as Notion writes it."""
+    return table.readline(400).decode("utf-8-sig", "ignore").partition(",")[0].strip('" \r\n')
 
 
 def split_front_matter(text: str) -> tuple[list[tuple[str, str]], str]:

@@ -17,6 +17,8 @@ class Ancestor:
     id: str | None = None
     file: str | None = None
     """The Markdown file that holds its true title. A database or a plain folder has none."""
+    table: str | None = None
+    """A database's CSV file."""
 
     @property
     def is_database(self) -> bool:
@@ -40,7 +42,9 @@ class Layout:
             if suffix not in (*MARKDOWN, ".csv"):
                 continue
             name, id = name_and_id(file)
-            owner = Ancestor(name, id, file if suffix in MARKDOWN else None)
+            owner = (
+                Ancestor(name, id, file) if suffix in MARKDOWN else Ancestor(name, id, None, file)
+            )
             prefix = _unwrapped(file[: file.rfind("/") + 1])
             self._folders.add(prefix)
             # A folder ends in the id, in the id's two ends, or in nothing.

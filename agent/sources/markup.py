@@ -12,9 +12,9 @@ from pyromark import Options
 from agent.config import HldpConfig
 from agent.errors import InputError
 from agent.hldp import HEADINGS, Block, Tag, toggle
-from agent.sources.shapes import MAX_NESTING, UNTITLED, link, list_item, table
+from agent.sources.shapes import MAX_NESTING, UNTITLED, link, list_item, prose, table
 
-MAX_DEPTH = 500
+MAX_DEPTH = 200
 _PARSER = pyromark.Markdown(
     options=Options.ENABLE_TABLES
     | Options.ENABLE_TASKLISTS
@@ -39,6 +39,9 @@ _HTML_TABLE = re.compile(r"<table\b.*?(?:</table>|\Z)", re.S)
 _ICON = re.compile(r"^[\s\u200d\ufe0f\u203c\u2049\u2139\u2300-\u2bff\U0001f000-\U0001faff]+")
 # Notion closes bold after a space or Chinese punctuation, where CommonMark sees no emphasis.
 _STRAY_STARS = re.compile(r"(?<![\d*])\*{2,}|\*{2,}(?![\d*])")
+_PAGE_TARGET = re.compile(r"\]\((?!\w+://)[^\s\]]{0,4000}?%20[0-9a-f]{32}(?:_all)?\.(?:md|csv)\)")
+_TABLE = re.compile(r"\| --- \|\n(?: *\| (?:.*\n){0,50}?.* \|(?:\n|\Z))+")
+_BREAK_IN_CELL = re.compile(r"(?<! \|)\n+")
 _PICTURE = re.compile(r".*\.(?:png|jpe?g|gif|webp|svg|heic)", re.I)
 
 
@@ -67,7 +70,7 @@ class _Walk:
                 continue
             [(kind, value)] = event.items()
             if kind == "Text":
-                self.text.append(self._unstarred(value) if "**" in value else value)
+                self.text.append(value if self.verbatim else self._plain(value))
             elif kind in ("Start", "End"):
                 [(name, detail)] = [(value, None)] if isinstance(value, str) else value.items()
                 if kind == "Start":
@@ -79,9 +82,10 @@ class _Walk:
             else:
                 self._inline(kind, value)
 
-    def _unstarred(self, text: str) -> str:
-        emphasis = not self.verbatim and (self.exported or text.count("**") % 2 == 0)
-        return _STRAY_STARS.sub("", text) if emphasis and " ** " not in text else text
+    def _plain(self, text: str) -> str:
+        if "**" in text and " ** " not in text and (self.exported or text.count("**") % 2 == 0):
+            text = _STRAY_STARS.sub("", text)
+        return prose(text)
 
     def _inline(self, kind: str, value: Any) -> None:
         if kind == "TaskListMarker":
@@ -104,6 +108,8 @@ class _Walk:
         elif name in _CONTAINERS or name in _LEAVES:
             self._paragraph()  # A tight list's item holds its text without a paragraph.
             self.verbatim = name == "CodeBlock"
+            if self.exported and detail == "Indented":  # Notion indents a paragraph's children.
+                self._push("indent")
             if name in _CONTAINERS:
                 self._push(name, detail)
 
@@ -118,8 +124,14 @@ class _Walk:
         elif name == "Heading":
             blocks.append(Block(HEADINGS[min(int(detail[1]), 3) - 1], self._take()))
         elif name == "CodeBlock":
-            blocks.append(Block(Tag.CODE_BLOCK, self._take()))
             self.verbatim = False
+            if self.open[-1].kind == "indent" and self.open[-1].detail is None:
+                self.open[-1].detail = "read"
+                self.feed(self._take())
+                while self._pop() != "indent":
+                    pass
+            else:
+                blocks.append(Block(Tag.CODE_BLOCK, self._take()))
         elif name == "TableCell":
             self.rows[-1].append(self._take())
         elif name == "Table":
@@ -159,7 +171,7 @@ class _Walk:
             rest[:1] = filter(lambda block: block.text, [Block(None, _ICON.sub("", rest[0].text))])
         if rest and rest[0].tag is None and not rest[0].text.startswith("| "):
             text, rest = rest[0].text, rest[1:]
-        if len(self.open) > MAX_NESTING:
+        if len(self.open) > MAX_NESTING or top.kind == "indent":
             blocks = [Block(Tag.LIST_ITEM if top.kind == "Item" else None, text), *rest]
         elif top.kind == "Item":
             blocks = list_item(text, rest, self.rules, checked=top.detail)
@@ -209,8 +221,16 @@ def _pipe_table(match: re.Match[str]) -> str:
     return f"\n\n{table(rows, header=True).text}\n\n"
 
 
+def _mended(markdown: str) -> str:
+    """Notion leaves brackets bare in a link's target, and line breaks in a table's cell."""
+    markdown = _PAGE_TARGET.sub("](page)", markdown)
+    if "| --- |" not in markdown:
+        return markdown
+    return _TABLE.sub(lambda rows: _BREAK_IN_CELL.sub(" ", rows[0]), markdown)
+
+
 def markdown_blocks(markdown: str, rules: HldpConfig, exported: bool = False) -> list[Block]:
     """`exported` says that Notion wrote the text."""
     walk = _Walk(rules, exported)
-    walk.feed(markdown)
+    walk.feed(_mended(markdown) if exported else markdown)
     return walk.finish()

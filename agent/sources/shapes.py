@@ -18,6 +18,11 @@ _NOT_CONTENT = re.compile(
 )
 _PERSONAL_QUERY = re.compile(r"\?(?:[^#]*&)?(?:utm_\w+|\w*(?:token|key|secret|sig\w*))=.*", re.I)
 _EXTERNAL = re.compile(r"(?:https?|ftp)://|mailto:|tel:", re.I)
+_PAGE_URL = re.compile(
+    r"https?://(?:[\w-]+\.)?notion\.(?:so|site|com)/(?:[\w-]+/)?(?:([\w%-]{1,500})-)?[0-9a-f]{32}"
+    r"(?:[?#][\w=&#%-]*)?",
+    re.A,
+)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
@@ -25,10 +30,18 @@ def is_external(url: str) -> bool:
     return bool(_EXTERNAL.match(url)) and not _NOT_CONTENT.match(url)
 
 
+def prose(text: str) -> str:
+    """Text less what pasting leaves: no-break spaces, and all but the title in a Notion link."""
+    text = text.replace("\xa0", " ")
+    if "notion." not in text:
+        return text
+    return _PAGE_URL.sub(lambda url: unquote(url[1] or "").replace("-", " "), text)
+
+
 def link(label: str, url: str | None) -> str:
     """A link's label, followed by its address if that leads out of the workspace."""
     if not url or not is_external(url):
-        return "" if label.strip() == url and "/" in url else label
+        return label
     address, words = url.removeprefix("mailto:").removeprefix("tel:"), label.rstrip()
     if not words:
         return label + address
@@ -49,6 +62,8 @@ def list_item(
         folded = toggle(text, children, rules)
         if folded[0].tag:
             return folded
+    if text == "[ ]":  # An empty to-do at the end of a file has lost the space after its box.
+        text = ""
     if checked is not None and text.strip():
         text = f"[{'x' if checked else ' '}] {text.strip()}"
     return [Block(Tag.LIST_ITEM, text), *children]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +29,7 @@ class Home:
         return sync(self.config, **options)
 
     def files(self):
-        found = self.corpus.rglob("*.hldp")
+        found = filter(Path.is_file, self.corpus.rglob("*.hldp"))
         return {path.relative_to(self.corpus).as_posix(): path.read_text() for path in found}
 
     def text(self, id):

@@ -150,7 +150,8 @@ class TestWithoutTheRotation:
         notion.listing_limit = 5
         top = notion.add_page("Top")
         pages = [notion.add_page(str(number), "Old", parent=top) for number in range(60)]
-        assert home.sync().requests == 3 + 61
+        report = home.sync()
+        assert report.requests == 3 + 61 and "notion.roots" in report.notes[0]
         assert home.sync().requests == 3 + 1
         notion.trash(pages[30])
         notion.set(pages[31], searchable=False)

@@ -13,7 +13,7 @@ async def _responses(
 ) -> AsyncIterator[tuple[Json, bool]]:
     """Each response, and whether it is a first one: a lost cursor starts the listing again."""
     for restart in range(RESTARTS + 1):
-        asked, cursors = {**arguments(), "page_size": 100}, set()
+        asked, cursors = {**arguments(), "page_size": 100}, set[str]()
         try:
             while True:
                 size = asked["page_size"]

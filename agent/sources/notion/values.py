@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from agent.sources.ids import plain_id
-from agent.sources.shapes import UNTITLED, link
+from agent.sources.shapes import UNTITLED, link, prose
 
 Json = dict[str, Any]
 Names = Callable[[str, str, str | None], str]
@@ -30,7 +30,7 @@ def rich_text(items: Iterable[Json] | None, names: Names, links: bool = True) ->
     # A link whose label changes style midway comes as several items.
     for url, run in groupby(items or (), key=_address):
         label = "".join(_span(item, names) for item in run)
-        parts.append(link(label, url) if links and url else label)
+        parts.append(link(prose(label), url) if links else label)
     return writable("".join(parts))
 
 
@@ -99,6 +99,8 @@ def property_text(prop: Json, names: Names) -> str:
         case "unique_id":
             parts = [value.get("prefix"), value["number"]] if value["number"] is not None else []
             return "-".join(str(part) for part in parts if part is not None)
+        case "url":
+            return prose(value)
         case "verification":
             return value["state"]
         case "place":
@@ -137,7 +139,7 @@ def title_property(props: Json) -> tuple[str, str]:
     """The name of the title property, and the title."""
     for name, prop in props.items():
         if prop.get("type") == "title":
-            return name, rich_text(prop["title"], as_given, links=False).strip()
+            return name, rich_text(prop.get("title"), as_given, links=False).strip()
     return "", ""
 
 
@@ -151,8 +153,8 @@ def is_cut_short(prop: Json) -> bool:
     if kind == "relation" and "has_more" in prop:
         return bool(prop["has_more"])
     if kind in ("title", "rich_text"):
-        items = prop[kind] or ()
+        items = prop.get(kind) or ()
         return len(items) == REFERENCE_LIMIT or (
             sum(item.get("type") == "mention" for item in items) >= REFERENCE_LIMIT
         )
-    return kind in ("people", "relation") and len(prop[kind] or ()) >= REFERENCE_LIMIT
+    return kind in ("people", "relation") and len(prop.get(kind) or ()) >= REFERENCE_LIMIT

@@ -1,0 +1,181 @@
+import io
+import json
+import re
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from agent.corpus.importing import import_pages
+from agent.corpus.reading import exclude_page, read_corpus
+from agent.errors import InputError
+from tests.corpus.test_reading import put
+
+A, B, C, D = (letter * 32 for letter in "abcd")
+PART = "Export-d2b14fbf-86de-4508-a1b2-6515ff8d7aab-Part-{}.zip"
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def load(home):
+    def load(content, name="export.zip"):
+        put(home.folder, {name: content if isinstance(content, bytes) else zipped(content)})
+        return import_pages(home.folder / name, home.config)
+
+    return load
+
+
+def paths(home):
+    return sorted(page.page.path.removeprefix("HLDP://") for page in home.pages().values())
+
+
+def test_the_handbook_imports_as_it_reads(home, cli, shared_data):
+    source = shared_data / "exports/handbook"
+    assert "Imported 50 pages" in cli("import", source).stdout
+    direct = {page.identity: page.text for page in read_corpus(source, home.config).pages}
+    assert {id: page.text for id, page in home.pages().items()} == direct
+    assert all(path.startswith("Blendle's Employee Handbook") for path in paths(home))
+    everything = "".join(direct.values())
+    assert "[CALLOUT]Tips for giving useful feedback[/CALLOUT]" in everything
+    assert not re.search(r"<aside>|\*\*|\.md\)|notion\.so/", everything)
+
+
+def test_the_nested_export_imports_with_its_database(home, cli, shared_data):
+    report = json.loads(cli("import", shared_data / "exports/nested-export.zip", "--json").stdout)
+    pages = home.pages()
+    assert report["imported"] == len(pages) == 278 and report["notes"] == []
+    row = pages["20cbb52ee2b581fc83a7eedcf3229272"].page
+    assert row.path == "HLDP://Habit Tracker/@June 8, 2025"
+    assert dict(row.properties)["Ran today"] == "No" and not row.blocks
+    assert not re.search(r"[0-9a-f]{32}|Export-", "".join(page.text for page in pages.values()))
+
+
+@pytest.mark.parametrize("form", ["outer zip", "folder", "one of them"])
+def test_parts_are_one_export_and_other_zips_are_attachments(home, load, form):
+    attachment = zipped({"readme.md": "Attached"})
+    parts = {
+        PART.format(1): zipped(
+            {f"To {A}.md": "# Top", f"To {A}/{PART.format(7)[:-4]}x.zip": attachment}
+        ),
+        PART.format(2): zipped({f"To\\Child {B}.md": "# Child", "__MACOSX/._a.md": b"\xff"}),
+    }
+    if form == "outer zip":
+        load(parts)
+    else:
+        folder = put(home.folder / "parts", parts)
+        import_pages(folder if form == "folder" else folder / PART.format(2), home.config)
+    assert paths(home) == ["Top", "Top/Child"]
+
+
+def test_a_newer_export_replaces_its_root_and_nothing_else(home, load):
+    load({f"Top {A}.md": "# Top", f"Top {A}/Old {B}.md": "# Old"})
+    load({f"Other {C}.md": "# Other"})
+    put(home.corpus, {f"imported/Top {A}/mine.md": "Mine"})
+    report = load({f"Peak {A}.md": "# Peak", f"Peak {A}/New {D}.md": "# New"}, "renamed.zip")
+    assert (report.imported, report.removed) == (2, 1)
+    assert paths(home) == ["Other", "Peak", "Peak/New", "imported/Top/mine"]
+    assert b"Old" not in home.stored()
+
+
+def test_a_newer_workspace_export_drops_a_removed_top_page(home, load):
+    load({f"{id[0]} {id}.md": "Text" for id in (A, B, C)})
+    load({f"a {A}.md": "One page, exported alone"})
+    assert paths(home) == ["a", "b", "c"]
+    assert load({f"{id[0]} {id}.md": "Text" for id in (A, B)}).removed == 1
+    assert paths(home) == ["a", "b"]
+
+
+def test_plain_folders_of_one_name_stay_apart_and_each_is_replaced(home):
+    one = put(home.folder / "one/docs", {"a.md": "1", "A.markdown": "2", "x/b.md": "3"})
+    two = put(home.folder / "two/docs", {"a.md": "4"})
+    for folder in (one, two):
+        import_pages(folder, home.config)
+    (one / "x/b.md").unlink()
+    assert import_pages(one, home.config).removed == 1
+    assert sorted(page.page.blocks[0].text for page in home.pages().values()) == ["1", "2", "4"]
+    exclude_page(home.corpus, "imported/docs 2/a.hldp")
+    assert import_pages(two, home.config).imported == 0
+
+
+@pytest.mark.parametrize("how", ["trash", "unshare", "exclude", "forget", "move"])
+def test_a_synced_page_counts_once_and_never_returns_as_its_import(home, notion, load, how):
+    top, private = notion.add_page("Top"), notion.add_page("Private")
+    page = notion.add_page("Page", "Synced", parent=top)
+    export = {f"Top {top}.md": "# Top", f"Top {top}/Page {page}.md": "# Page\n\nImported"}
+    load(export)
+    home.configure(exclude=[private])
+    home.sync()
+    assert paths(home) == ["Top", "Top/Page"] and "Synced" in home.pages()[page].text
+    {
+        "trash": lambda: notion.trash(page),
+        "unshare": lambda: notion.unshare(page),
+        "exclude": lambda: home.configure(exclude=[private, page]),
+        "forget": lambda: exclude_page(home.corpus, page),
+        "move": lambda: notion.move(page, private),
+    }[how]()
+    for _ in range(2):
+        home.sync()
+        assert paths(home) == ["Top"]
+    assert load(export).imported == 1
+    assert b"Imported" not in home.stored()
+
+
+def test_an_exclusion_covers_a_subtree_that_was_imported_before(home, load):
+    load({f"a {A}.md": "T", f"a/b {B}.md": "T", f"a/b/c {C}/d {D}.md": "T"})
+    home.configure(exclude=[B])
+    assert paths(home) == ["a"]
+
+
+def test_secrets_are_redacted_before_they_are_written(home, load):
+    report = load(
+        {
+            f"Wifi {A}.md": "# Wifi\n\nThe password is tide4river.",
+            f"Logins {B}.csv": "\ufeff密码,Site\nmarshlight,Mail\n",
+            f"Logins {B}/marshlight {C}.md": "# marshlight\n\nSite: Mail",
+        }
+    )
+    assert [page.redactions for page in report.pages] == ["1 password"] * 2
+    assert not re.search(b"tide4river|marshlight", home.stored() + repr(report).encode())
+
+
+def nested(depth):
+    return {"inner.zip": zipped(nested(depth - 1))} if depth else {"a.md": "Text"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            lambda: {f"Page {A}.html": "<p>", f"Page {A}/notes.md": "x"},
+            "HTML export.*Markdown & CSV",
+        ),
+        (lambda: {"a.png": "x"}, "holds no pages"),
+        (lambda: {"a.md": " "}, "holds no pages"),
+        (lambda: zipped({"a.md": "Text"})[:-30], "not a zip"),
+        (lambda: zipped({"a.md": "Text" * 9}).replace(b"a.md\x0b", b"a.md\xff"), "a.md: damaged"),
+        (lambda: {"../../evil.md": "x"}, "leads outside"),
+        (lambda: {f"Top {A}.md": "# New", "b.md": "值班".encode("gbk")}, "b.md: not UTF-8"),
+        (lambda: {"a.md": b" " * (2**25 + 1)}, "a.md: over the limit"),
+        (lambda: {"inner.zip": bytes(80 * 2**20)}, "swells"),
+        (lambda: nested(3), "zips nest over 3"),
+        (lambda: {"a/" * 200 + "a.md": "x"}, "folders nest over"),
+        (lambda: {PART.format(2): zipped({"a.md": "x"})}, "Part 1 of the export is missing"),
+    ],
+)
+def test_a_bad_export_is_refused_and_changes_nothing(home, load, content, message):
+    load({f"Top {A}.md": "# Top"})
+    before = home.stored()
+    with pytest.raises(InputError, match=message):
+        load(content())
+    assert home.stored() == before
+
+
+def test_an_absolute_entry_lands_inside_the_corpus(home, load):
+    load({f"{home.folder}/evil.md": "Text"})
+    assert len(home.files()) == 1 and not list(home.folder.glob("evil*"))

@@ -1,0 +1,142 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent.config import HldpConfig
+from agent.errors import InputError
+from agent.hldp import parse, write
+from agent.sources.ids import parse_id
+from agent.sources.markdown import file_page
+
+ID = "0123456789abcdef0123456789abcdef"
+
+
+def convert(markdown, file=f"Page {ID}.md", **options):
+    return file_page(file, markdown, [], HldpConfig(), **options)
+
+
+def body(markdown, **options):
+    return write(convert(markdown, **options)).partition("[CONTENT]\n")[2][: -len("\n[/CONTENT]\n")]
+
+
+@pytest.mark.parametrize(
+    ("markdown", "hldp"),
+    [
+        ("*a* **b** ~~c~~ `d**e` &amp; \\#", "a b c d**e & #"),
+        ("**重点：**内容 and **spaced **out", "重点：内容 and spaced out"),
+        ("no\xa0break", "no break"),
+        ("2**8 and a ** b", "2**8 and a ** b"),
+        (f"[Pay (old)](Top%20{ID}/Pay%20(old)%20{ID}.md)", "Pay (old)"),
+        (f"[Pay](https://www.notion.so/Pay-{ID}?pvs=21)", "Pay"),
+        (f"[Pay](Top%20{ID}/Pay%20(cut%20{ID}.md) now", "Pay now"),
+        (f"See https://www.notion.so/team/Hiring-process-{ID}.", "See Hiring process."),
+        (
+            "[Site](https://a.example/?utm_source=x) <https://b.example>",
+            "Site (https://a.example/) https://b.example",
+        ),
+        ("![Untitled](a/Untitled.png)\n\n![Chart](a/b.png)\n\nChart", "Chart"),
+        (
+            "List<String> for <name>, <b>bold</b><br>next<!-- note -->",
+            "List<String> for <name>, bold\nnext",
+        ),
+        ("It costs $5 or $10, and $a_b*c*$.", "It costs $5 or $10, and $a_b*c*$."),
+        ("a\n\n---\nb: c\n---", "a\n[HEADING_2]b: c[/HEADING_2]"),
+        ("> [!NOTE]\n> Mind", "[CALLOUT]Mind[/CALLOUT]"),
+        (
+            '<aside>\n<img src="i.svg" /> **Mind**\n\n- this\n</aside>',
+            "[CALLOUT]Mind\n[LIST_ITEM]this[/LIST_ITEM]\n[/CALLOUT]",
+        ),
+        (
+            "<aside>\n💡\n\n核心认知：慢即是快\n\n</aside>\n\nAfter",
+            "[COGNITIVE_JUMP]核心认知：慢即是快[/COGNITIVE_JUMP]\nAfter",
+        ),
+        (
+            "- a\n    <aside>\n    open\n- b",
+            "[LIST_ITEM]a[/LIST_ITEM]\n[CALLOUT]open[/CALLOUT]\n[LIST_ITEM]b[/LIST_ITEM]",
+        ),
+        (
+            "<details><summary>Reasoning</summary>\n\nSo.\n\n</details>",
+            "[THINKING]Reasoning\n\nSo.[/THINKING]",
+        ),
+        (
+            "<table><tr><th>a<th>b<tr><td>1</td><td>2</td></table>",
+            "| a | b |\n| --- | --- |\n| 1 | 2 |",
+        ),
+        (
+            "| a | b |\n| --- | --- |\n| one\ntwo | 3 |\n| 4 | 5 |",
+            "| a | b |\n| --- | --- |\n| one two | 3 |\n| 4 | 5 |",
+        ),
+        ("Text\n\n    A child, *indented*\n", "Text\n\nA child, indented"),
+        ("- [ ]  \n- [ ]  Do\n- [ ]", "[LIST_ITEM][ ] Do[/LIST_ITEM]"),
+        ("x[^1]\n\n[^1]: Note", "x[1]\n\n[1] Note"),
+        ("[/CONTENT] stays", "\\[/CONTENT] stays"),
+    ],
+)
+def test_markdown_becomes_hldp(markdown, hldp):
+    assert body(markdown) == hldp
+
+
+def test_outside_an_export_an_indent_is_code():
+    assert body("Text\n\n    f(**kw)", file="a.md") == "Text\n[CODE_BLOCK]f(**kw)[/CODE_BLOCK]"
+
+
+def test_a_row_has_properties_and_they_give_meaning_tags():
+    page = convert(
+        f"# Row\n\n人格体: 铸渊\nQuality: High\nNotes: one\ntwo\n"
+        f"Project: Ferry (../P%20{ID}/F%20{ID}.md)\nFiles: Row%20{ID}/plan.pdf\n\nBody",
+        is_row=True,
+    )
+    assert (page.title, page.persona, page.high_quality) == ("Row", "铸渊", True)
+    assert page.properties[2:] == (
+        ("Notes", "one two"),
+        ("Project", "Ferry"),
+        ("Files", "plan.pdf"),
+    )
+    assert [block.text for block in page.blocks] == ["Body"]
+
+
+def test_a_sentence_with_a_colon_is_no_property():
+    assert convert("# Page\n\nNote: this is a sentence.").properties == ()
+
+
+@pytest.mark.parametrize("markdown", ["HLDP://a/b\n\n# Page\n\nText", "# Page\n\nHLDP://a/b\nText"])
+def test_a_page_can_state_its_own_path(markdown):
+    page = convert(markdown)
+    assert (page.path, page.title, page.blocks[0].text) == ("HLDP://a/b", "Page", "Text")
+
+
+def test_front_matter_gives_only_the_title_and_meaning():
+    page = convert('---\ntitle: "A: b"\nlayout: post\npersona: Pilot\ntags:\n  - x\n---\nText')
+    assert (page.title, page.persona, len(page.properties)) == ("A: b", "Pilot", 1)
+
+
+def test_deep_nesting_is_flattened_and_absurd_nesting_refused():
+    page = convert(">" * 150 + " deep")
+    assert parse(write(page)) == page and [b.text for b in page.walk() if b.text] == ["deep"]
+    with pytest.raises(InputError, match="nest over"):
+        convert(">" * 100_000)
+
+
+MARKS = ["\n", "\n\n", "- ", "> ", "# ", "    ", "```", "|", "|-|", "**", "[", "](x)", "$", "\\"]
+TAGS = ["<aside>", "</aside>", "<details>", "</details>", "<div>", "<br>", "<x>", "[TITLE]", "!"]
+
+
+@given(st.lists(st.sampled_from([*MARKS, *TAGS, "[^1]: ", "a: b", " word "]), max_size=40))
+def test_any_markdown_gives_a_page_that_survives_writing(parts):
+    page = convert("".join(parts))
+    assert parse(write(page)) == page
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "- ", "> ", "## ", "1. ", "- [x] ", "<aside>\n"]))))
+def test_no_word_is_lost_or_moved(prefixes):
+    markdown = "\n\n".join(f"{prefix}w{number}" for number, (prefix,) in enumerate(prefixes))
+    words = " ".join(block.text for block in convert(markdown).walk()).replace("[x]", "").split()
+    assert words == [f"w{number}" for number in range(len(prefixes))]
+
+
+@given(st.uuids(), st.sampled_from([
+    "{hex}", " {id} ", "https://www.notion.so/team/Cafe-{hex}?pvs=4", "app.notion.com/p/{hex}/",
+    f"https://www.notion.so/{{hex}}?v={ID}#{ID}", f"https://x.notion.site/{ID}?v={ID}&p={{hex}}",
+]))  # fmt: skip
+def test_an_id_is_found_in_whatever_is_pasted(id, form):
+    assert parse_id(form.format(id=id, hex=id.hex.upper())) == id.hex
