@@ -24,6 +24,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
 )
+from pydantic_core import to_jsonable_python
 
 from agent.errors import InputError
 
@@ -206,10 +207,32 @@ class Config(Section):
         return (os.environ.get(name) or stored.get(name) or "").strip() or None
 
 
-def load_config(file: Path | None = None, overrides: Iterable[str] = ()) -> Config:
+def load_config(
+    file: Path | None = None, overrides: Iterable[str] = (), missing_ok: bool = False
+) -> Config:
     """Read `file`, else ./config.json if there is one, with `section.key=value` overrides."""
     path = (file or Path(FILE_NAME)).absolute()
-    values = _read(path) if file or path.exists() else {}
+    values = _read(path) if path.exists() or (file and not missing_ok) else {}
+    return make_config(_overridden(values, overrides), path.parent)
+
+
+def starter_values(overrides: Iterable[str] = ()) -> dict[str, Any]:
+    """What `init` writes: the keys that people change first."""
+    shown = {
+        "notion": ("roots", "exclude"),
+        "corpus": ("dir", "exclude", "weights"),
+        "training": ("model_name", "use_4bit", "max_minutes", "output_dir"),
+        "schedule": ("cron", "timezone", "window_hours"),
+        "dashboard": ("host", "port"),
+    }
+    values = {
+        name: {key: to_jsonable_python(_fields(name)[key].default) for key in keys}
+        for name, keys in shown.items()
+    }
+    return _overridden(values, overrides)
+
+
+def _overridden(values: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
     for override in overrides:
         name, equals, text = override.partition("=")
         section, dot, key = name.partition(".")
@@ -217,7 +240,7 @@ def load_config(file: Path | None = None, overrides: Iterable[str] = ()) -> Conf
             raise InputError(f"--set takes section.key=value, not {override!r}.")
         if isinstance(values.setdefault(section, {}), dict):
             values[section][key] = _json_or_text(text)
-    return make_config(values, path.parent)
+    return values
 
 
 def make_config(values: Mapping[str, Any], folder: Path | None = None) -> Config:
@@ -226,7 +249,7 @@ def make_config(values: Mapping[str, Any], folder: Path | None = None) -> Config
     sections: dict[str, Any] = {name: {} for name in Config.model_fields}
     for name, section in values.items():
         if isinstance(section, Mapping):
-            known = _keys(name)
+            known = _fields(name)
             sections[name] = {k: v for k, v in section.items() if v is not None or k not in known}
         elif section is not None:
             sections[name] = section
@@ -261,16 +284,16 @@ def _json_or_text(text: str) -> Any:
         return text
 
 
-def _keys(section: str) -> list[str]:
+def _fields(section: str) -> dict[str, Any]:
     field = Config.model_fields.get(section)
-    return list(getattr(field and field.annotation, "model_fields", ()))
+    return getattr(field and field.annotation, "model_fields", {})
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
     location = [str(part) for part in fault["loc"][:2]]
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
-        known = _keys(location[0]) if len(location) > 1 else list(Config.model_fields)
+        known = _fields(location[0]) if len(location) > 1 else Config.model_fields
         close = get_close_matches(location[-1], known, n=1)
         hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
         message = f"unknown key; {hint}"

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from agent.cli import pages, training, watching
+from agent.cli import pages, starting, training, watching
 from agent.cli.commands import Handler, add_shared_options
 from agent.errors import AgentError
 
@@ -22,7 +22,7 @@ def build_parser() -> ArgumentParser:
         add_shared_options(command, json)
         return command
 
-    for module in (pages, training, watching):
+    for module in (starting, pages, training, watching):
         module.register(add)
     return parser
 
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from agent.config import load_config
 
     try:
-        args.settings = load_config(args.config, args.set)
+        args.settings = load_config(args.config, args.set, missing_ok="creates_config" in args)
         return args.handler(args) or 0
     except AgentError as error:
         print(f"Error: {error}", file=sys.stderr)

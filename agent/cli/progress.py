@@ -1,5 +1,6 @@
 """A run's events on the terminal: a bar, or plain lines where there is no terminal."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -44,10 +45,23 @@ def _line(event: Event) -> str | None:
         case "validation":
             text = "Validation loss {loss:.3f}, on {pages} held-out page(s)."
         case "exam":
-            text = "{summary}"
+            return _exam_lines(event)
         case _:
             return None
     return text.format(**event)
+
+
+def _exam_lines(event: Event) -> str:
+    lines = ["Exam (generated questions are easier than real ones):"]
+    for name, scores in event["scores"].items():
+        kinds = [kind for kind in ("generated", "own") if scores[kind]]
+        parts = ["{correct}/{total} {kind}".format(kind=kind, **scores[kind]) for kind in kinds]
+        loss = scores["general_loss"] or math.nan
+        lines.append(f"  {name:8}{', '.join(parts)}; general loss {loss:.2f}")
+    if worst := event["worst_pages"]:
+        pages = ("{title} ({correct}/{total})".format(**page) for page in worst)
+        lines.append(f"  Learnt worst: {', '.join(pages)}")
+    return "\n".join(lines)
 
 
 def _meter(event: Event) -> tuple[int, int | None, str]:

@@ -80,6 +80,10 @@ def load_base(
             f"The model does not fit on {device}. Free the GPU, keep training.use_4bit on, "
             "or choose a smaller model."
         ) from None
+    if use_4bit and device.type == "cpu":
+        for weight in model.parameters():
+            if weight.is_floating_point():  # Else the whole 16-bit file stays mapped.
+                weight.data = weight.data.clone()
     for module in model.modules():
         if isinstance(module, Linear4bit):
             # Else one pass in eval mode repacks the weights, and gradients are wrong from then on.

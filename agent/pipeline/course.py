@@ -1,20 +1,27 @@
 """All that can be known of a run before its weights are loaded."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent.config import Config
 from agent.model.base import compute_dtype, load_shape, pick_device
 from agent.model.tokenizer import Encoder
+from agent.pipeline.questions import read_questions
 from agent.pipeline.snapshot import StoredPage
 from agent.study.chance import stable_fraction
+from agent.study.scoring import ExamQuestion
 from agent.training.documents import Document
-from agent.training.feed import Source, rotating
+from agent.training.feed import rotating
 from agent.training.memory import Footprint, Layout, best_pass_tokens
 from agent.training.plan import Plan, expected_speed, make_plan
 from agent.training.splitting import Splitter
+
+NATIVE_SHARE = 0.08
+REPLAY_SHARE = 0.12
+LESSON_TOKENS = 40
+"""Roughly what one more lesson costs, with its share of the rest."""
 
 
 @dataclass(frozen=True)
@@ -26,13 +33,44 @@ class Course:
     pages: list[StoredPage]
     """Those that are trained."""
     corpus_tokens: int
-    native: Source
+    documents: list[Document]
+    owners: list[int]
+    """For each document, the index of its page."""
+    own_questions: list[ExamQuestion]
     validation: list[Document]
     held_out: int
     longest: int
     """The most tokens in a document."""
     speed: float
     """A guess at tokens a second."""
+
+    @property
+    def shares(self) -> dict[str, float]:
+        study = self.config.study
+        native = NATIVE_SHARE if study.native_share is None else study.native_share
+        if not study.enabled:
+            return {"native": 1.0}
+        replay = min(REPLAY_SHARE, 1 - native)
+        return {"native": native, "lessons": round(1 - native - replay, 6), "replay": replay}
+
+    def native(self, page_weights: Sequence[float]) -> Callable[[int], Iterator[Document]]:
+        weights = [page_weights[owner] for owner in self.owners]
+        return rotating(self.documents, weights, self.owners, self.config.training.seed)
+
+    def coverage(self, tokens: float) -> str | None:
+        """A warning, if `tokens` are far fewer than the corpus calls for."""
+        share = tokens / _wanted_tokens(self.corpus_tokens, self.config.study.enabled)
+        if share >= 0.5:
+            return None
+        each = tokens / len(self.pages)
+        needed = (
+            LESSON_TOKENS if self.config.study.enabled else self.corpus_tokens / len(self.pages)
+        )
+        reach = "every page" if each >= needed else f"about {each / needed:.0%} of the pages"
+        return (
+            f"This run gives the pages {share:.1%} of the study that they call for: {each:,.0f} "
+            f"tokens a page, reaching {reach}. Allow more time, or narrow the corpus."
+        )
 
     def layout(self, free: int) -> Layout:
         settings, best = self.config.training, best_pass_tokens(self.footprint.device)
@@ -55,7 +93,7 @@ def design_course(
 
     lightest = min(1.0, max(page.weight for page in trained))
     weighed = sum(len(t) * page.weight for t, page in zip(tokens, trained, strict=True)) / lightest
-    wanted = _wanted_tokens(math.ceil(weighed))
+    wanted = _wanted_tokens(math.ceil(weighed), config.study.enabled)
     plan = plan or make_plan(settings, wanted, speed * seconds, shape.hidden_size)
 
     limit = min(settings.max_seq_length, plan.step_tokens, shape.max_position_embeddings)
@@ -65,7 +103,6 @@ def design_course(
         parts = list(map(Document, split(tokens.pop())))
         documents += parts
         owners += [len(tokens)] * len(parts)
-    weights = [trained[owner].weight for owner in owners]
     unseen = encoder.pages(page.text for page in held_out)
     return Course(
         config=config,
@@ -74,15 +111,20 @@ def design_course(
         plan=plan,
         pages=trained,
         corpus_tokens=corpus_tokens,
-        native=Source(1.0, rotating(documents, weights, owners, settings.seed)),
+        documents=documents,
+        owners=owners,
+        own_questions=read_questions(config.exam.questions) if config.exam.questions else [],
         validation=[Document(part) for page in unseen for part in split(page)],
         held_out=len(held_out),
-        longest=max(len(document.tokens) for document in documents),
+        longest=max(min(limit, 256), *(len(document.tokens) for document in documents)),
         speed=speed,
     )
 
 
-def _wanted_tokens(corpus_tokens: int) -> int:
+def _wanted_tokens(corpus_tokens: int, study: bool) -> int:
+    """A small corpus gets more for each of its tokens, since that costs only minutes."""
+    if study:
+        return max(25 * corpus_tokens, min(100 * corpus_tokens, 250_000))
     return max(3 * corpus_tokens, min(20 * corpus_tokens, 100_000))
 
 

@@ -147,9 +147,12 @@ def _resume(journal: Journal, config: Config, limits: Limits, promote: bool) -> 
 
 def _learn(journal: Journal, config: Config, limits: Limits, promote: bool) -> Event:
     # Imported late, so that a night with nothing to do never loads torch.
+    from agent.pipeline.exam import examine
     from agent.pipeline.learning import learn
 
     learn(journal, config, limits)
+    if config.exam.enabled and (reason := examine(journal, config)):
+        return {"status": "rejected", "message": f"{reason} The current model is unchanged."}
     if promote:
         return {"status": "promoted", "message": f"Run {journal.run.id} is the current model."}
     return {

@@ -1,5 +1,6 @@
 """What `train --dry-run` tells."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,7 @@ def forecast(folder: Path, config: Config) -> dict[str, Any]:
     memory = footprint.weights() + footprint.training(layout, course.longest)
     if footprint.device.type == "cpu":
         memory += psutil.Process().memory_info().rss
-    steps = plan.total_steps
-    if not plan.fixed_length:
-        steps = max(1, int(min(steps, seconds * course.speed / plan.step_tokens)))
+    steps = math.ceil(plan.expected_tokens / plan.step_tokens)
     return {
         "pages": len(corpus.pages),
         "corpus_tokens": course.corpus_tokens,
@@ -38,5 +37,5 @@ def forecast(folder: Path, config: Config) -> dict[str, Any]:
         "memory_bytes": memory,
         "checkpointed_layers": layout.checkpointed,
         "seconds": steps * plan.step_tokens / course.speed,
-        "notes": corpus.notes,
+        "notes": [*corpus.notes, *filter(None, [course.coverage(plan.expected_tokens)])],
     }

@@ -1,24 +1,34 @@
 """From a run's snapshot to its staged adapter."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from agent.config import Config
 from agent.errors import DeadEndError
+from agent.hldp import parse
 from agent.model.adapter import attach_adapter, save_adapter
 from agent.model.base import load_base, release_memory
 from agent.model.files import locate, revision_of
 from agent.pipeline.course import Course, design_course
+from agent.pipeline.exam import set_paper
 from agent.pipeline.journal import Journal
 from agent.pipeline.limits import Limits, Paused
 from agent.pipeline.snapshot import read_snapshot
+from agent.pipeline.teaching import make_tutor, study_sources
+from agent.pipeline.writing import written_questions
 from agent.runs.closing import staged_adapter
 from agent.storage import atomic
+from agent.study.lessons import Tutor
+from agent.study.prompt import CHAT_TEMPLATE
+from agent.study.syllabus import make_syllabus
 from agent.training.documents import Document
 from agent.training.engine import Engine
-from agent.training.feed import Feed
+from agent.training.feed import Feed, Source
+from agent.training.heap import prepare_heap
 from agent.training.loop import Trainer
 from agent.training.memory import free_memory, peak_memory
 from agent.training.plan import Plan
@@ -44,17 +54,40 @@ def learn(journal: Journal, config: Config, limits: Limits) -> None:
         release_memory()
 
 
+def _prepare(
+    journal: Journal, course: Course, folder: Path, revision: str, limits: Limits
+) -> tuple[Any, Tutor | None, dict[str, Source]]:
+    """The base model, the maker of questions, and what to train on."""
+    config, weights = course.config, [page.weight for page in course.pages]
+    load = partial(load_base, folder, course.footprint.device, config.training.use_4bit)
+    pages_alone = {"native": Source(1.0, course.native(weights))}
+    if not (config.study.enabled or config.exam.enabled):
+        return load(), None, pages_alone
+    journal.stage("lessons")
+    syllabus = make_syllabus((parse(page.text) for page in course.pages), weights)
+    # The writer comes and goes first, so that the two models never share the GPU.
+    written = written_questions(journal, course, syllabus, limits)
+    model = load()
+    tutor = make_tutor(syllabus, written, model, course)
+    if not config.study.enabled:
+        return model, tutor, pages_alone
+    return model, tutor, study_sources(journal, course, tutor, model, revision)
+
+
 def _train(journal: Journal, course: Course, folder: Path, revision: str, limits: Limits) -> None:
     settings, plan, footprint = course.config.training, course.plan, course.footprint
-    model = load_base(folder, footprint.device, settings.use_4bit)
-    sources = {"native": course.native}
+    if thin := course.coverage(plan.expected_tokens):
+        journal.note(thin)
+    model, tutor, sources = _prepare(journal, course, folder, revision, limits)
 
     torch.manual_seed(settings.seed)
     alpha = settings.lora_alpha or settings.lora_r
     model = attach_adapter(model, course.encoder, settings.lora_r, alpha)
     layout = course.layout(free_memory(footprint.device))
+    if footprint.device.type == "cpu":
+        prepare_heap(footprint.training(layout, course.longest))
     engine = Engine(model, layout, footprint.keep_dense, journal.note)
-    first = next(course.native.documents(0)).tokens
+    first = course.documents[0].tokens
     engine.check_fast_path([Document(first[:40]), Document(first[-24:])])
     feed = Feed(sources, plan.step_tokens)
     trainer = Trainer(
@@ -83,5 +116,11 @@ def _train(journal: Journal, course: Course, folder: Path, revision: str, limits
             journal.note(f"To end in time, the run was cut from {plan.total_steps} steps.")
         if course.validation:
             journal.emit("validation", loss=engine.loss(course.validation), pages=course.held_out)
-        with atomic(staged_adapter(journal.run)) as partial:
-            save_adapter(model, course.encoder, partial, settings.model_name, revision)
+        if tutor:
+            identities = [page.identity for page in course.pages]
+            set_paper(journal.run, tutor, identities, plan.expected_tokens)
+        course.encoder.tokenizer.chat_template = (
+            "{{- bos_token }}" * len(course.encoder.start) + CHAT_TEMPLATE
+        )
+        with atomic(staged_adapter(journal.run)) as staged:
+            save_adapter(model, course.encoder, staged, settings.model_name, revision)

@@ -38,12 +38,13 @@ def settings_of(config: Config) -> dict[str, dict[str, Any]]:
     return {
         "training": config.training.model_dump(mode="json", exclude=_LIVE_KEYS),
         "study": config.study.model_dump(mode="json"),
+        "exam": config.exam.model_dump(mode="json", include={"enabled"}),
     }
 
 
 def fingerprint(pages: Sequence[CorpusPage], config: Config, revision: str) -> str:
     contents = sorted((page.identity, page.digest, page.weight) for page in pages)
-    facts = [contents, settings_of(config), config.exam.enabled, revision]
+    facts = [contents, settings_of(config), revision]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 

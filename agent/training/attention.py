@@ -73,11 +73,12 @@ def blocked_attention(pack: Pack, dtype: torch.dtype, window: int | None) -> Att
 
         q = grouped(q * scale)
         k, v = k.transpose(0, 1).contiguous(), v.transpose(0, 1).contiguous()
+        k_columns = k.mT.contiguous()  # A transposed operand would be repacked for every block.
         out = v.new_empty(tokens, heads, size)
         saved = []
         for queries, keys, clear, mask in blocks:
             rows = q[:, queries].reshape(kv_heads, -1, size)
-            scores = torch.bmm(rows, k[:, keys].mT)
+            scores = torch.bmm(rows, k_columns[..., keys])
             scores.unflatten(1, (len(mask), -1))[..., clear:].add_(mask)
             odds = scores.softmax(-1)
             grouped(out)[:, queries] = torch.bmm(odds, v[:, keys]).unflatten(1, (len(mask), -1))
@@ -85,14 +86,15 @@ def blocked_attention(pack: Pack, dtype: torch.dtype, window: int | None) -> Att
 
         def backward(grad: Tensor) -> tuple[Tensor, ...]:
             dq, dk, dv = torch.empty_like(grad), torch.zeros_like(k), torch.zeros_like(v)
+            v_columns = v.mT.contiguous()
             for (queries, keys, _, mask), (rows, odds) in zip(blocks, saved, strict=True):
                 d_out = grouped(grad)[:, queries].reshape(kv_heads, -1, size)
-                d_odds = torch.bmm(d_out, v[:, keys].mT)
+                d_odds = torch.bmm(d_out, v_columns[..., keys])
                 d_scores = torch._softmax_backward_data(d_odds, odds, -1, odds.dtype)
                 d_rows = torch.bmm(d_scores, k[:, keys])
                 grouped(dq)[:, queries] = d_rows.unflatten(1, (len(mask), -1))
-                dk[:, keys] += torch.bmm(rows.mT.contiguous(), d_scores).mT
-                dv[:, keys] += torch.bmm(d_out.mT.contiguous(), odds).mT
+                dk[:, keys] += torch.bmm(d_scores.mT, rows)
+                dv[:, keys] += torch.bmm(odds.mT, d_out)
             return dq.mul_(scale), dk.transpose(0, 1), dv.transpose(0, 1)
 
         return out, backward

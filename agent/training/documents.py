@@ -1,6 +1,7 @@
 """Documents, and packing them into one pass without padding."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class Pack:
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     tensor = torch.from_numpy(array)
     # Only a copy from pinned memory leaves the host free to run ahead.
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def pack(documents: Sequence[Document], device: torch.device) -> Pack:
@@ -60,16 +61,16 @@ def pack(documents: Sequence[Document], device: torch.device) -> Pack:
     )
 
 
-def passes(documents: Sequence[Document], limit: int) -> Iterator[list[Document]]:
-    """Group documents into few passes of at most `limit` tokens. A longer one goes alone."""
-    groups: list[list[Document]] = []
-    room: list[int] = []
+def passes(documents: Sequence[Document], limit: int) -> list[list[Document]]:
+    """Group documents into few, even passes of at most `limit` tokens. A longer one goes alone."""
+    sizes = [0] * math.ceil(sum(min(limit, len(d.tokens)) for d in documents) / limit)
+    groups: list[list[Document]] = [[] for _ in sizes]
     for document in sorted(documents, key=lambda document: -len(document.tokens)):
-        size = len(document.tokens)
-        at = next((at for at, free in enumerate(room) if free >= size), len(room))
-        if at == len(room):
+        at = sizes.index(min(sizes))
+        if sizes[at] and sizes[at] + len(document.tokens) > limit:
+            at = len(sizes)
+            sizes.append(0)
             groups.append([])
-            room.append(limit)
         groups[at].append(document)
-        room[at] -= size
-    return iter(groups)
+        sizes[at] += len(document.tokens)
+    return groups

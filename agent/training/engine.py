@@ -13,7 +13,7 @@ from agent.model.adapter import trainable
 from agent.model.base import release_memory
 from agent.training.documents import Document, passes
 from agent.training.fast import FastPath, applies_to
-from agent.training.memory import Layout, is_out_of_memory, keep_freed_memory
+from agent.training.memory import Layout, is_out_of_memory
 from agent.training.plain import PlainPath
 
 MAX_GRAD_NORM = 1.0
@@ -50,8 +50,6 @@ class Engine:
             self.path = FastPath(model, keep_dense)
         else:
             self._fall_back(f"There is no fast path for {model.config.model_type} models")
-        if model.device.type == "cpu":
-            keep_freed_memory()
 
     def check_fast_path(self, sample: Sequence[Document]) -> None:
         """Compare the fast path with the plain one on a few tokens, and drop it if they differ."""

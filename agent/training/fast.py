@@ -1,5 +1,6 @@
 """The fast path: loss and gradients of a PEFT model's own parameters, without autograd."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
@@ -12,15 +13,12 @@ from agent.training.documents import Document, Pack, pack
 from agent.training.layers import Backward, Layer, accumulate, norm
 
 FAMILIES = ("qwen2", "qwen3", "llama", "mistral")
+HEAD_ROWS = 512
+"""How many rows of logits exist at a time."""
 
 
 def applies_to(shape: Any) -> bool:
     return shape.model_type in FAMILIES and shape.hidden_act == "silu"
-
-
-def head_rows(device: torch.device) -> int:
-    """How many rows of logits exist at a time."""
-    return 512 if device.type == "cuda" else 128
 
 
 class Table:
@@ -43,6 +41,7 @@ class FastPath:
         self.layers = [Layer(module, keep_dense) for module in self.decoder.layers]
         self.embedding = Table(model.get_input_embeddings())
         self.head = Table(model.get_output_embeddings())
+        self._scratch = self.head.weight.new_empty(2, HEAD_ROWS, len(self.head.weight))
 
     @torch.no_grad()
     def __call__(
@@ -81,18 +80,21 @@ class FastPath:
     def _loss(self, hidden: Tensor, batch: Pack, scale: float | None) -> tuple[Tensor, Tensor]:
         """Cross-entropy and its gradient, a few rows at a time."""
         loss, grad = batch.weights.new_zeros(()), torch.empty_like(hidden)
-        size = head_rows(hidden.device)
+        size = math.ceil(len(hidden) / math.ceil(len(hidden) / HEAD_ROWS))
         for start in range(0, len(hidden), size):
             rows = slice(start, start + size)
-            targets, weights = batch.targets[rows, None], batch.weights[rows, None]
-            odds = (hidden[rows] @ self.head.weight.T).softmax(-1)
-            right = odds.gather(1, targets).float().clamp_(min=1e-30)
+            weights = batch.weights[rows]
+            # Indexing, since `scatter_` on a CPU copies all the logits to fp32 and back.
+            targets = torch.arange(len(weights), device=hidden.device), batch.targets[rows]
+            logits, odds = self._scratch[:, : len(weights)]
+            torch.softmax(torch.mm(hidden[rows], self.head.weight.T, out=logits), -1, out=odds)
+            right = odds[targets].float().clamp(min=1e-30)
             # Summing the wrong answers stays exact where `1 - right` would round to zero.
-            wrong = odds.scatter_(1, targets, 0).sum(-1, keepdim=True)
+            wrong = odds.index_put_(targets, odds.new_zeros(())).sum(-1)
             loss += (torch.log1p(wrong / right) * weights).sum()
             if scale is not None:
-                odds.scatter_(1, targets, -wrong)
-                weights = weights * scale
+                odds[targets] = -wrong
+                weights = weights[:, None] * scale
                 grad[rows] = (odds @ self.head.weight) * weights
                 tags = odds[:, self.head.ids] * weights
                 accumulate(self.head.rows, tags.T @ hidden[rows].float())

@@ -1,6 +1,5 @@
 """How much memory a run needs, and the layout that fits in what is free."""
 
-import ctypes
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import psutil
 import torch
 
 from agent.training.attention import BLOCK, has_flash
-from agent.training.fast import head_rows
+from agent.training.fast import HEAD_ROWS
 
 GIB = 2**30
 
@@ -60,6 +59,12 @@ class Footprint:
         return self.shape.num_hidden_layers * self.rank * sides
 
     @property
+    def flop_per_token(self) -> int:
+        """Of the weights' matmuls, forward and backward. Attention is not counted."""
+        head = self.shape.vocab_size * self.shape.hidden_size
+        return 4 * (self.frozen_parameters + head) + 6 * self.lora_parameters
+
+    @property
     def keep_dense(self) -> bool:
         """Dequantizing once pays on a CPU, while the copy is small."""
         return self.device.type == "cpu" and self.frozen_parameters * self.dtype.itemsize < GIB
@@ -82,7 +87,7 @@ class Footprint:
             kept += queries + keys
         whole = max(1, self.shape.num_hidden_layers - layout.checkpointed)
         token = whole * kept + layout.checkpointed * hidden + 4 * inner + 6 * hidden
-        scratch = 3 * head_rows(self.device) * self.shape.vocab_size + hidden * inner
+        scratch = 2 * HEAD_ROWS * self.shape.vocab_size + hidden * inner
         values = max(layout.pass_tokens, longest) * token + scratch + self.lora_parameters
         # The adapter, its gradient and Adam's two moments are fp32.
         return values * self.dtype.itemsize + 16 * self.lora_parameters
@@ -127,12 +132,3 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(
         error
     )
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse freed blocks. Else each large temporary is page-faulted in anew."""
-    libc = ctypes.CDLL(None)
-    trim_threshold, mmap_max = -1, -4
-    libc.malloc_trim(0)
-    libc.mallopt(trim_threshold, -1)
-    libc.mallopt(mmap_max, 0)

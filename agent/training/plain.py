@@ -1,5 +1,6 @@
 """The plain path: stock transformers and PEFT. It checks the fast path, and stands in for it."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,14 +17,16 @@ _BATCH_TOKENS = 1024
 
 class PlainPath:
     def __init__(self, model: Any) -> None:
-        self.model = model
+        self.model, self._checkpointing = model, False
 
     def __call__(
         self, documents: Sequence[Document], scale: float | None, checkpointed: int
     ) -> Tensor:
         """The summed loss. Adds `scale` times its gradient to the parameters', unless None."""
-        if checkpointed and not self.model.is_gradient_checkpointing:
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+        if checkpointed and not self._checkpointing:
+            with warnings.catch_warnings(action="ignore"):  # transformers 5.17 has only this name.
+                self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            self._checkpointing = True
         self.model.train(scale is not None)
         device = self.model.device
         total = torch.zeros((), device=device)

@@ -18,6 +18,8 @@ class Plan:
     step_tokens: int
     learning_rate: float
     warmup_steps: int
+    expected_tokens: int
+    """What the run should get through in the time that it has."""
     fixed_length: bool
     """The user set the length, so a time limit pauses the run and does not shorten it."""
 
@@ -42,12 +44,14 @@ def make_plan(settings: TrainingConfig, wanted: int, affordable: float, width: i
     steps = math.ceil(tokens / step_tokens)
     if settings.max_steps:
         steps = min(steps, settings.max_steps) if settings.max_tokens else settings.max_steps
-    warmup = min(100, (steps if fixed else int(expected / step_tokens)) // 20)
+    expected = steps * step_tokens if fixed else expected
+    warmup = min(100, int(expected / step_tokens) // 20)
     return Plan(
         total_steps=steps,
         step_tokens=step_tokens,
         learning_rate=settings.learning_rate or min(3e-3, 0.6 / width),
         warmup_steps=warmup if settings.warmup_steps is None else settings.warmup_steps,
+        expected_tokens=int(expected),
         fixed_length=fixed,
     )
 
@@ -66,7 +70,4 @@ def matmul_speed(device: torch.device, dtype: torch.dtype) -> float:
 
 def expected_speed(footprint: Footprint) -> float:
     """A guess at tokens a second, for planning. Training measures the real figure."""
-    shape = footprint.shape
-    frozen = footprint.frozen_parameters + shape.vocab_size * shape.hidden_size
-    work = 4 * frozen + 6 * footprint.lora_parameters
-    return 0.55 * matmul_speed(footprint.device, footprint.dtype) / work
+    return 0.55 * matmul_speed(footprint.device, footprint.dtype) / footprint.flop_per_token

@@ -43,6 +43,9 @@ class Splitter:
     def _lines(self, tags: list[int]) -> list[int]:
         return [token for tag in tags for token in (tag, *self.newline)]
 
+    def _ends_mid_character(self, window: list[int], size: int) -> bool:
+        return self.encoder.decode(window[max(0, size - 4) : size]).endswith("\ufffd")
+
     def _cut(self, window: list[int], opened: list[int], most: int) -> tuple[int, list[int]]:
         """Where to end a part, and the tags open there. Between blocks is best."""
         stack, previous = list(opened), -1
@@ -55,7 +58,8 @@ class Splitter:
             if size + 2 * min(len(stack), most) > len(window):
                 continue
             spelling = self.encoder.spelling(token)
-            if token in self.closer or spelling.endswith("\ufffd"):  # Inside a character.
+            torn = spelling.endswith("\ufffd") and self._ends_mid_character(window, size)
+            if token in self.closer or torn:
                 rank = 0
             elif not spelling.endswith("\n") or previous in self.heading_ends:
                 rank = 2 if spelling.endswith((".", "。")) else 1

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PEERS := .venv-peers
+
+.PHONY: setup demo test lint bench gpu-check
+
+setup: .venv/installed
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+demo: setup
+	$(BIN)/python -m agent demo
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Unsloth pins older libraries than TRL, so it has an environment to itself.
+$(PEERS)/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
+	if command -v nvidia-smi; then \
+	  $(PYTHON) -m venv .venv-unsloth && .venv-unsloth/bin/pip install --quiet unsloth; fi
+	touch $@
+
+bench: setup $(PEERS)/installed
+	$(BIN)/python -m benchmarks.train $(ARGS)
+
+# It installs nothing, so that it runs without a network: in .venv if there is one.
+gpu-check:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check

@@ -1,0 +1,1 @@
+"""Finds passages, asks the model, and checks the answer against the pages."""

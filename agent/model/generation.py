@@ -1,0 +1,73 @@
+"""Batched generation on token ids."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import GenerationConfig
+
+from agent.model.tokenizer import Encoder, Tokens
+
+
+@torch.no_grad()
+def read_prefix(model: Any, prefix: Tokens) -> tuple[Tokens, Any]:
+    """A start that many prompts share, read once."""
+    tokens = torch.tensor(prefix, dtype=torch.long, device=model.device)[None]
+    return prefix, model.eval()(tokens, use_cache=True, logits_to_keep=1).past_key_values
+
+
+def generate(
+    model: Any,
+    encoder: Encoder,
+    prompts: Sequence[Tokens],
+    most: int,
+    temperature: float = 0.0,
+    prefix: tuple[Tokens, Any] | None = None,
+    **options: Any,
+) -> list[list[int]]:
+    """What follows each prompt, without the end token. Greedy at temperature 0."""
+    shared, width = list(prefix[0]) if prefix else [], max(map(len, prompts))
+    rows = [[*shared, *[encoder.end] * (width - len(p)), *p] for p in prompts]
+    mask = [[1] * len(shared) + [0] * (width - len(p)) + [1] * len(p) for p in prompts]
+    if prefix:
+        options["past_key_values"] = copy.deepcopy(prefix[1])
+        options["past_key_values"].batch_repeat_interleave(len(prompts))
+    # The model's own defaults may sample, or penalize the repeats that a recited sentence needs.
+    sampling = {"temperature": temperature, "top_k": 100, "top_p": 1.0} if temperature else {}
+    settings = GenerationConfig(
+        max_new_tokens=most,
+        do_sample=bool(temperature),
+        repetition_penalty=1.0,
+        eos_token_id=encoder.end,
+        pad_token_id=encoder.end,
+        **sampling,
+    )
+    output = model.eval().generate(
+        input_ids=torch.tensor(rows, dtype=torch.long, device=model.device),
+        attention_mask=torch.tensor(mask, device=model.device),
+        generation_config=settings,
+        **options,
+    )
+    tails = [[*row, encoder.end] for row in output[:, len(rows[0]) :].tolist()]
+    return [tail[: tail.index(encoder.end)] for tail in tails]
+
+
+def batch_size(model: Any, tokens: int) -> int:
+    """How many sequences of `tokens` tokens to generate at once: their cache is the limit."""
+    shape = model.config
+    head = getattr(shape, "head_dim", None) or shape.hidden_size // shape.num_attention_heads
+    cache = 2 * shape.num_hidden_layers * shape.num_key_value_heads * head * model.dtype.itemsize
+    return max(1, min(128, 2 * 2**30 // (cache * tokens)))
+
+
+def chat_parts(encoder: Encoder, briefing: list[dict[str, str]]) -> tuple[Tokens, Tokens]:
+    """The tokens before and after one more message, whose text can then go in as plain text."""
+    messages = [*briefing, {"role": "user", "content": "\0"}]
+    text = encoder.tokenizer.apply_chat_template(
+        messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
+    encode: Callable[..., Any] = encoder.tokenizer.encode
+    before, after = (encode(part, add_special_tokens=False) for part in text.split("\0"))
+    return np.array(before, np.int32), np.array(after, np.int32)

@@ -1,0 +1,39 @@
+"""Words of like meaning, read off the base model's embeddings. It needs no writer or word list."""
+
+import re
+from functools import cache
+from typing import Any
+
+import torch
+
+from agent.model.tokenizer import Encoder
+
+NEIGHBOURS = 12
+COMMON_DIRECTIONS = 4
+_WORD = re.compile(r" [a-z]{3,}|[\u3400-\u9fff]{2,}")
+
+
+class Thesaurus:
+    def __init__(self, model: Any, encoder: Encoder) -> None:
+        backend = encoder.tokenizer.backend_tokenizer
+        # After a first token, so that a tokenizer which trims the text's start keeps the space.
+        first = encoder.text("a").tolist()
+        spelt = backend.decode_batch([[*first, token] for token in range(len(encoder.tokenizer))])
+        ids = {text[1:].strip(): at for at, text in enumerate(spelt) if _WORD.fullmatch(text, 1)}
+        self.words = list(ids)
+        """In the tokenizer's order, which puts common words first."""
+        self._places = {word: at for at, word in enumerate(self.words)}
+        table = model.get_input_embeddings().weight.data
+        rows = table[list(ids.values())].cpu().float()
+        rows -= rows.mean(0)
+        # The strongest directions tell how common a word is, not what it means.
+        strongest = torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -COMMON_DIRECTIONS:]
+        self._rows = torch.nn.functional.normalize(rows - rows @ strongest @ strongest.T, dim=1)
+        self.related = cache(self._related)
+
+    def _related(self, word: str) -> list[str]:
+        at = self._places.get(word.lower())
+        if at is None:
+            return []
+        nearest = (self._rows @ self._rows[at]).topk(min(NEIGHBOURS + 1, len(self.words))).indices
+        return [self.words[other] for other in nearest.tolist() if other != at]

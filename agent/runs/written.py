@@ -1,0 +1,47 @@
+"""The writer's questions, kept by passage hash so that a night pays only for what changed."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+VERSION = 1
+Pairs = Sequence[tuple[str, str]]
+
+
+class WrittenQuestions:
+    def __init__(self, output: Path, corpus: Path) -> None:
+        (output / "cache").mkdir(parents=True, exist_ok=True)
+        self.corpus, self._db = str(corpus), sqlite3.connect(output / "cache" / "questions.sqlite")
+        self._db.executescript(
+            f"""PRAGMA secure_delete = ON; PRAGMA user_version = {VERSION};
+            CREATE TABLE IF NOT EXISTS questions (
+                corpus TEXT, passage TEXT, page TEXT, pairs TEXT, PRIMARY KEY (corpus, passage))"""
+        )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def all(self) -> dict[str, Pairs]:
+        rows = self._db.execute(
+            "SELECT passage, pairs FROM questions WHERE corpus=?", [self.corpus]
+        )
+        return {passage: [(q, a) for q, a in json.loads(pairs)] for passage, pairs in rows}
+
+    def add(self, rows: Iterable[tuple[str, str, Pairs]]) -> None:
+        """Each row is a passage's hash, its page's identity, and its questions."""
+        values = [
+            (self.corpus, passage, page, json.dumps(pairs, ensure_ascii=False))
+            for passage, page, pairs in rows
+        ]
+        with self._db:
+            self._db.executemany("INSERT OR REPLACE INTO questions VALUES (?, ?, ?, ?)", values)
+
+    def keep(self, column: str, values: Collection[str]) -> None:
+        """Delete the rows whose `passage` or `page` is not among `values`."""
+        with self._db:
+            self._db.execute(
+                f"DELETE FROM questions WHERE corpus = ? AND {column} NOT IN "
+                "(SELECT value FROM json_each(?))",
+                (self.corpus, json.dumps(list(values))),
+            )

@@ -1,0 +1,225 @@
+"""Questions made by rule. They need not be graceful: what teaches is that no two are alike."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import NamedTuple
+
+from agent.study.passages import Passage
+from agent.study.spans import Kind, Span, spans
+from agent.study.words import is_chinese, is_function_word, keywords, words
+
+Related = Callable[[str], Sequence[str]]
+"""Gives words that are close in meaning to a word."""
+
+SWAP = 0.3
+STRAY = 0.3
+_ENGLISH: dict[Kind, str] = {
+    "time": "When|When|What day|What time|On what date|In which year|How often|Since when",
+    "duration": "How long|How long|How many|How much time|How soon|How quickly|After how long",
+    "money": "How much|How much|What amount|What|How much money|What price",
+    "number": "How many|How many|How much|What|Which|What number|How large",
+    "person": "Who|Who|Who|What|Which|Where|Which person|To whom|What is the name of",
+    "name": "What|What|Which|Which|Where|Who|What is the name of|What do we call",
+    "thing": "What|What|Which|How|Why|Where|What kind of|Tell me|Explain",
+}
+_CHINESE: dict[Kind, str] = {
+    "time": "是什么时候|在哪天|是几点|什么时间|是哪一年",
+    "duration": "要多久|是多长时间|有几天|是多少",
+    "money": "是多少钱|要花多少|是多少",
+    "number": "是多少|有多少|有几个",
+    "person": "是谁|找谁|是哪位|叫什么",
+    "name": "叫什么|是什么|是哪个|在哪里|叫什么名字",
+    "thing": "是什么|是谁|怎么办|在哪里|是哪个|为什么|有什么要求|找谁",
+}
+_VERBS = [
+    "is",
+    "is",
+    "is the",
+    "is the",
+    "is our",
+    "are",
+    "was",
+    "do we",
+    "do I",
+    "does",
+    "does the",
+    "did",
+    "can I",
+    "should I",
+    "",
+    "",
+    "",
+]
+_JOINTS = [
+    "the",
+    "the",
+    "of",
+    "of the",
+    "for",
+    "to",
+    "in",
+    "a",
+    "on",
+    "at",
+    "our",
+    "with",
+    "when",
+    "that",
+    "if",
+    "is",
+    "do we",
+    "we",
+    "I",
+    "my",
+    "get",
+]
+_ENDINGS = ["?"] * 12 + [" called?", ""]
+_LEANING = frozenset(
+    [
+        "it",
+        "its",
+        "it's",
+        "they",
+        "their",
+        "them",
+        "he",
+        "his",
+        "him",
+        "she",
+        "her",
+        "this",
+        "that",
+        "these",
+        "those",
+    ]
+)
+_ABOUT = ("What is {}?", "Who is {}?", "Tell me about {}.", "What do we know about {}?", "{}?")
+_ABOUT_CHINESE = ("{}是什么？", "介绍一下{}。", "{}指的是什么？", "关于{}有什么说明？")
+
+
+class Question(NamedTuple):
+    text: str
+    cues: list[str]
+    """The page's own words in it, which have to point at one passage alone."""
+    answer: str
+    """The part of the passage that is asked for; empty if that is all of it."""
+
+
+class Wording:
+    def __init__(self, related: Related, common_words: Sequence[str]) -> None:
+        self.related, self.common_words = related, common_words
+
+    def ask(self, passage: Passage, chance: Random) -> Question:
+        chinese = is_chinese(passage.text)
+        if passage.field:
+            cues, answer, kind = _field_cues(passage, chance)
+        else:
+            marked = spans(passage.text)
+            if marked and chance.random() < 0.06:
+                name = passage.text[slice(*chance.choice(marked)[:2])]
+                form = chance.choice(_ABOUT_CHINESE if chinese else _ABOUT)
+                return Question(form.format(name), [name], "")
+            cues, answer, kind = _sentence_cues(passage, marked, chance)
+        if chinese:
+            return Question(self._chinese(cues, kind, chance), cues, answer)
+        return Question(self._english(cues, kind, chance), cues, answer)
+
+    def vary(self, question: str, chance: Random) -> str:
+        """A written question with some words dropped or swapped."""
+        first, *rest = question.rstrip("?").split(" ")
+        if not rest or chance.random() < 0.25:
+            return question
+        kept = [self._swap(word, chance) for word in rest if chance.random() > 0.12]
+        return " ".join([first, *kept]) + "?"
+
+    def _swap(self, word: str, chance: Random) -> str:
+        if chance.random() > SWAP or is_function_word(word):
+            return word
+        return chance.choice(self.related(word) or [word])
+
+    def _english(self, cues: list[str], kind: Kind, chance: Random) -> str:
+        said = [self._swap(word, chance) for word in cues]
+        # Real questions hold words that the page does not, which must not lead the model astray.
+        while self.common_words and chance.random() < STRAY:
+            said.insert(chance.randint(0, len(said)), chance.choice(self.common_words))
+        opening = chance.choice(_ENGLISH[kind].split("|"))
+        parts = [opening]
+        if len(said) > 1 and opening in ("Which", "What", "How many") and chance.random() < 0.5:
+            parts.append(said.pop(chance.randrange(len(said))))
+        parts.append(chance.choice(_VERBS))
+        for at, word in enumerate(said):
+            parts += [chance.choice(_JOINTS), word] if at and chance.random() < 0.3 else [word]
+        text = " ".join(filter(None, parts)) + chance.choice(_ENDINGS)
+        return text.lower() if chance.random() < 0.05 else text
+
+    def _chinese(self, cues: list[str], kind: Kind, chance: Random) -> str:
+        said = [self._swap(word, chance) + chance.choice(["", "", "", "的"]) for word in cues]
+        opening = chance.choice(["", "", "", "", "请问", "我们的"])
+        ending = chance.choice(_CHINESE[kind].split("|"))
+        return f"{opening}{''.join(said).removesuffix('的')}{ending}？"
+
+
+def _cue_words(text: str, chance: Random) -> list[str]:
+    found = []
+    for at, word in enumerate(keywords(text)):
+        if is_chinese(word):
+            while len(word) > 4:  # Word boundaries are unknown, so cut anew each time.
+                size = chance.choice([2, 2, 3, 4]) if len(word) > 5 else 2
+                found.append(word[:size])
+                word = word[size:]
+        elif at == 0 and word.istitle() and chance.random() < 0.7:
+            word = word.lower()
+        found.append(word)
+    return found
+
+
+def _some(cues: list[str], count: int, chance: Random) -> list[str]:
+    return [cues[at] for at in sorted(chance.sample(range(len(cues)), min(count, len(cues))))]
+
+
+def _sentence_cues(
+    passage: Passage, marked: list[Span], chance: Random
+) -> tuple[list[str], str, Kind]:
+    text = passage.text
+    if marked and chance.random() < 0.85:
+        start, end, kind = chance.choice(marked)
+        answer, rest = text[start:end], f"{text[:start]} {text[end:]}"
+    else:
+        answer, rest, kind = "", text, "thing"
+    cues = _some(_cue_words(rest, chance), chance.randint(2, 5), chance)
+    # A sentence that says "it" or "they" is asked about in the words of the one before.
+    leans = len(cues) < 3 or not _LEANING.isdisjoint(words(text.lower())[:6])
+    for source, odds, most in (
+        (passage.before, 0.7 if leans else 0.25, 3),
+        (passage.after, 0.12, 2),
+        (passage.heading, 0.3, 2),
+        (passage.title, 0.4, 2),
+    ):
+        if chance.random() < odds:
+            extra = _some(_cue_words(source, chance), chance.randint(1, most), chance)
+            extra = [word for word in extra if word not in cues and word not in answer]
+            cues = extra + cues if chance.random() < 0.5 else cues + extra
+    if chance.random() < 0.4:
+        chance.shuffle(cues)
+    return cues, answer, kind
+
+
+def _field_cues(passage: Passage, chance: Random) -> tuple[list[str], str, Kind]:
+    assert passage.field
+    subject, name, value = passage.field
+    kind: Kind
+    if chance.random() < 0.25:
+        given, answer, kind = value, subject, "name"
+    else:
+        given, answer, kind = (
+            subject,
+            value,
+            next((span.kind for span in spans(f"a {value}")), "thing"),
+        )
+    names = _cue_words(name, chance) or [name]
+    groups = [_some(names, chance.randint(1, len(names) + 1), chance), words(given)[:8]]
+    if chance.random() < 0.4:
+        setting = _cue_words(f"{passage.before} {passage.heading} {passage.title}", chance)
+        groups.append(_some([word for word in setting if word not in subject], 1, chance))
+    chance.shuffle(groups)
+    return [word for group in groups for word in group], answer, kind

@@ -1,0 +1,61 @@
+"""Corpora and models for the benchmarks."""
+
+import random
+from pathlib import Path
+
+from agent.config import make_config
+from agent.corpus.reading import read_corpus
+from agent.hldp import Block, Page, write
+
+ROOT = Path(__file__).parent.parent
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M"
+QWEN_3B = {
+    "hidden_size": 2048,
+    "intermediate_size": 11008,
+    "num_hidden_layers": 36,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 2,
+    "vocab_size": 151936,
+    "rope_theta": 1e6,
+    "rms_norm_eps": 1e-6,
+    "tie_word_embeddings": True,
+}
+
+
+def add_pages_option(parser):
+    parser.add_argument(
+        "--pages", type=Path, default=ROOT / "corpus/sample", help="the folder that supplies text"
+    )
+
+
+def words_of(pages):
+    blocks = (b for p in read_corpus(pages, make_config({})).pages for b in p.page.walk())
+    return [word for block in blocks for word in block.text.split() if len(word) < 20]
+
+
+def cut_corpus(folder, words, encoder, shortest, longest, count=300):
+    """Pages of `shortest` to `longest` tokens, tags and end token included."""
+    folder.mkdir()
+    chance = random.Random(0)
+    for number in range(count):
+        size, start = chance.randint(shortest, longest), chance.randrange(len(words))
+        text = encoder.text(" ".join(words[(start + at) % len(words)] for at in range(size)))
+        for kept in range(size, 0, -1):
+            page = write(Page("HLDP://A", "A", [Block(None, encoder.decode(text[:kept]))]))
+            if len(next(encoder.pages([page]))) < size:
+                break
+        (folder / f"{number}.hldp").write_text(page)
+    return folder
+
+
+def random_qwen(folder, tokenizer, device):
+    """Qwen2.5-3B's shape with random weights: the same work and memory, and no download."""
+    import torch
+    from transformers import AutoModelForCausalLM, Qwen2Config
+
+    if not (folder / "tokenizer.json").exists():
+        with torch.device(device):
+            model = AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_3B), dtype=torch.bfloat16)
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    return folder

@@ -1,0 +1,176 @@
+"""Training speed beside the peers: the same model, pages, rank and quantization, in turn."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from agent.config import make_config
+from agent.corpus.reading import read_corpus
+from agent.model.base import compute_dtype, load_shape, pick_device, release_memory
+from agent.model.files import locate
+from agent.model.tokenizer import Encoder
+from agent.runs.events import read_events
+from agent.runs.folders import list_runs
+from agent.training.memory import GIB, Footprint
+from agent.training.plan import matmul_speed
+from agent.training.splitting import Splitter
+from benchmarks.inputs import ROOT, SMALL_MODEL, add_pages_option, cut_corpus, random_qwen, words_of
+
+STEP = 2048
+# The heap tuning that we give ourselves, as far as the environment can give it to a peer.
+TUNED_HEAP = {
+    "GLIBC_TUNABLES": "glibc.malloc.trim_threshold=0x7fffffffff:glibc.malloc.mmap_max=0"
+    ":glibc.malloc.hugetlb=1:glibc.malloc.mxfast=0"
+}
+
+
+def candidates(peer, mean_length, search):
+    """Settings for a peer, the fastest that we have found first."""
+    per_step = max(1, round(STEP / mean_length))
+
+    def batch(size, **more):
+        accumulation = max(1, round(per_step / size))
+        sizes = {"per_device_train_batch_size": size, "gradient_accumulation_steps": accumulation}
+        return {"gradient_checkpointing": False} | sizes | more
+
+    if peer == "plain":
+        return [batch(2, gradient_accumulation_steps=1, gradient_checkpointing=True)]
+    grouped = {"train_sampling_strategy": "group_by_length"}
+    found = [batch(1)] if per_step < 8 else [batch(per_step // 2, **grouped)]
+    if search and per_step > 1:
+        found += [batch(per_step, **grouped), batch(max(2, per_step // 4), padding_free=True)]
+        found.append(batch(1, packing=True, max_length=STEP, gradient_accumulation_steps=1))
+    return [*found, found[0] | {"gradient_checkpointing": True}]
+
+
+def summary(steps, started, peak_memory):
+    """The first step warms up, so it is timed apart."""
+    first, last = steps[0], steps[-1]
+    speed = (last["tokens"] - first["tokens"]) / (last["ts"] - first["ts"])
+    return {"speed": speed, "first_step": first["ts"] - started, "memory": peak_memory / GIB}
+
+
+def our_command(corpus, output, cap=0, **training):
+    settings = {f"training.{key}": value for key, value in training.items()}
+    settings |= {"training.output_dir": output, "study.enabled": "false", "exam.enabled": "false"}
+    program = ["benchmarks.capped", str(cap)] if cap else ["agent"]
+    options = [f"--set={key}={value}" for key, value in settings.items()]
+    return [sys.executable, "-m", *program, "train", str(corpus), *options]
+
+
+def run_ours(corpus, model, rank, steps, cap):
+    with tempfile.TemporaryDirectory() as output:
+        sizes = {"lora_r": rank, "max_steps": steps, "gradient_accumulation": 1}
+        command = our_command(corpus, output, cap, model_name=model, **sizes)
+        plan = subprocess.run([*command, "--dry-run", "--json"], capture_output=True, check=True)
+        started = time.time()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        events, _ = read_events(list_runs(Path(output))[0].events)
+    last = {event["type"]: event for event in events}
+    steps = [event for event in events if event["type"] == "step"]
+    estimate = json.loads(plan.stdout)["memory_bytes"] / GIB
+    notes = [event["message"] for event in events if event["type"] == "note"]
+    facts = f"estimated {estimate:.1f} GiB, {last['plan']['checkpointed']} layers checkpointed"
+    return summary(steps, started, last["trained"]["peak_memory"]) | {
+        "detail": " ".join([facts, *notes]),
+        "fell_back": any("plain transformers" in note for note in notes),
+    }
+
+
+def run_peer(python, job, scratch):
+    result = scratch / "result.json"
+    result.unlink(missing_ok=True)
+    (scratch / "job.json").write_text(json.dumps(job | {"result": str(result)}))
+    started = time.time()
+    command = [python, ROOT / "benchmarks/peer.py", scratch / "job.json"]
+    environment = os.environ | TUNED_HEAP | {"HF_HUB_OFFLINE": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        print(f"  {job['peer']} failed ({done.returncode}):", done.stderr.strip()[-300:])
+        return None
+    measured = json.loads(result.read_text())
+    return summary(measured["steps"], started, measured["peak_memory"])
+
+
+def show(name, result, detail):
+    figures = "{speed:7.1f} tokens/s  first step {first_step:5.1f} s  peak {memory:4.1f} GiB"
+    print(f"  {name:8}{figures.format(**result)}  {detail}", flush=True)
+
+
+def compare(corpus, model, args, scratch):
+    device, encoder = pick_device(None), Encoder(model)
+    dtype, shape = compute_dtype(device), load_shape(model)
+    split = Splitter(encoder, STEP)
+    texts = (page.text for page in read_corpus(corpus, make_config({})).pages)
+    documents = [part.tolist() for page in encoder.pages(texts) for part in split(page)]
+    mean = sum(map(len, documents)) / len(documents)
+    print(f"{corpus.name}: documents of {mean:.0f} tokens on average")
+
+    peak = matmul_speed(device, dtype)
+    release_memory()
+    cap = int(args.cap * GIB)
+    ours = run_ours(corpus, model, args.rank, args.steps, cap)
+    work = Footprint(shape, device, dtype, True, args.rank).flop_per_token
+    share = f"{ours['speed'] * work / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
+    show("ours", ours, f"{share}; {ours['detail']}")
+    job = {
+        "model": str(model),
+        "vocabulary": len(encoder.tokenizer),
+        "dtype": str(dtype).removeprefix("torch."),
+        "rank": args.rank,
+        "documents": documents,
+        "cap": cap,
+        "scratch": str(scratch),
+    }
+    for peer in args.peers:
+        for settings in candidates(peer, mean, args.search):
+            steps = 2 if peer == "plain" else args.steps
+            own = {"peer": peer, "settings": settings, "steps": steps}
+            if result := run_peer(args.peer_python, job | own, scratch):
+                show(peer, result, f"ours is {ours['speed'] / result['speed']:.2f}x; {settings}")
+                if not args.search:  # Later candidates are for when the first does not fit.
+                    break
+    return ours
+
+
+def parse_arguments(argv=None):
+    gpu = pick_device(None).type == "cuda"
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_pages_option(parser)
+    parser.add_argument("--model", default="3b" if gpu else SMALL_MODEL, help="3b: random weights")
+    parser.add_argument("--inputs", nargs="+", default=["lessons", "pages", "long"])
+    parser.add_argument("--peers", nargs="*", default=["trl", "plain", *["unsloth"] * gpu])
+    parser.add_argument("--peer-python", default=ROOT / ".venv-peers/bin/python")
+    parser.add_argument("--search", action="store_true", help="try more settings for each peer")
+    parser.add_argument("--rank", type=int, default=64 if gpu else 16)
+    parser.add_argument("--steps", type=int, default=12 if gpu else 6)
+    parser.add_argument("--cap", type=float, default=22 * gpu, help="GiB of GPU memory")
+    return parser.parse_args(argv)
+
+
+def benchmark(args):
+    if args.model == "3b":
+        from tests.tiny import build_tokenizer
+
+        folder = Path(tempfile.gettempdir(), "hldp-random-3b")
+        model = random_qwen(folder, build_tokenizer(), pick_device(None))
+    else:
+        model = locate(args.model)
+    encoder, words = Encoder(model), words_of(args.pages)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        corpora = {
+            "lessons": lambda: cut_corpus(scratch / "lessons", words, encoder, 30, 80, 600),
+            "pages": lambda: args.pages,
+            "long": lambda: cut_corpus(scratch / "long", words, encoder, STEP, STEP, 30),
+        }
+        return [compare(corpora[kind](), model, args, scratch) for kind in args.inputs]
+
+
+if __name__ == "__main__":
+    benchmark(parse_arguments())
