@@ -83,13 +83,18 @@ def training(folder: Path, args: Namespace, steps: int) -> Iterator[Server]:
     configure(folder, corpus={"dir": args.corpus.absolute()}, **sections)
     with daemon(folder) as server:
         server.press("run")
-        server.until(lambda status: status["step"])
+        status = server.until(lambda status: status["step"] or not status["daemon"]["until"])
+        assert status["step"], status["problems"]
         yield server
 
 
 def steps_of(server: Server) -> list[dict]:
     events, _ = read_events(list_runs(server.output)[-1].events)
     return [event for event in events if event["type"] == "step"]
+
+
+def speed(first: dict, last: dict) -> float:
+    return (last["tokens"] - first["tokens"]) / (last["ts"] - first["ts"])
 
 
 def eta(folder: Path, args: Namespace) -> dict:
@@ -100,7 +105,10 @@ def eta(folder: Path, args: Namespace) -> dict:
     end = steps[-1]["ts"]
     judged = steps[len(steps) // 10 - 1 : -1]
     errors = [abs(step["eta_seconds"] / (end - step["ts"]) - 1) for step in judged]
+    marks = steps[:: len(steps) // 10]
+    speeds = [speed(first, last) for first, last in pairwise(marks)]
     return {
+        "fastest_tenth_over_slowest": max(speeds) / min(speeds),
         "steps": len(steps),
         "seconds": end - steps[0]["ts"],
         "median_error": statistics.median(errors),
@@ -169,11 +177,8 @@ def tabs(folder: Path, args: Namespace) -> dict:
         used = sum(server.process.cpu_times()[:2]) - used
         steps = steps_of(server)
 
-    def speed(start: float, end: float) -> float:
-        first, *_, last = (step for step in steps if start <= step["ts"] <= end)
-        return (last["tokens"] - first["tokens"]) / (last["ts"] - first["ts"])
-
-    speeds = [speed(*phase) for phase in pairwise(marks)]
+    phases = [[s for s in steps if start <= s["ts"] <= end] for start, end in pairwise(marks)]
+    speeds = [speed(phase[0], phase[-1]) for phase in phases]
     slowdowns = [1 - seen / unseen for seen, unseen in zip(speeds[::2], speeds[1::2], strict=True)]
     return {
         "tokens_per_second": statistics.mean(speeds[1::2]),

@@ -12,7 +12,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from argparse import ArgumentParser
 from collections import Counter
 from contextlib import suppress
@@ -26,7 +25,6 @@ from agent.runs.removed import trained_pages
 from tests.daemon.harness import (
     Server,
     configure,
-    cron_at,
     is_gone,
     problems,
     quick_training,
@@ -37,8 +35,8 @@ from tests.notion_standin import StandIn
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]
 KEEP_MODELS, STEPS, MIB = 3, 40, 2**20
 LIMITS = {"KEPT_RUNS": 20, "LOG_BYTES": 20_000}
-OPENING = ["flaky_notion", "fill_disk", "kill_child", "kill_daemon", "notion_down", "full_disk"]
-LATER = [*OPENING, *["edit"] * 2, *["quiet"] * 12]
+OPENING = ["flaky_notion", "fill_disk", "notion_down", "kill_child", "kill_daemon", "full_disk"]
+LATER = [*OPENING, *["edit"] * 2, *["quiet"] * 20]
 
 
 def plan(nights: int, chance: random.Random) -> list[str]:
@@ -54,6 +52,8 @@ class Soak:
         self.notion, self.chance = notion, chance
         self.texts: dict[str, str] = {}
         self.mirrored: dict[str, str] = {}
+        self.learnt: dict[str, str] = {}
+        self.model: object = None
         self.loaded: object = None
         for _ in range(12):
             self.add_page()
@@ -98,12 +98,9 @@ class Soak:
             self.notion.fail_randomly(0.15, seed=self.chance.randrange(1000))
         elif kind == "notion_down":
             self.notion.fail("503")
-        slot = int(time.time()) + 3
-        configure(self.folder, schedule={"cron": cron_at(slot)})
-        self.daemon.until(lambda status: status["next_run"] == slot)
-        if kind == "full_disk":
-            self.fill_disk()
-        self.daemon.until(lambda status: status["next_run"] > slot)
+        with self.daemon.slot_comes():
+            if kind == "full_disk":
+                self.fill_disk()
 
         if kind == "kill_child":
             with suppress(psutil.NoSuchProcess):
@@ -140,7 +137,10 @@ class Soak:
             assert all(text in mirror[id] for id, text in self.texts.items()), "an edit is lost"
         self.mirrored = mirror
         if not kind.endswith("disk"):
-            assert trained_pages(current_model(self.output)).keys() == mirror.keys()
+            model = current_model(self.output)
+            assert trained_pages(model).keys() == mirror.keys()
+            assert (model == self.model) == (mirror == self.learnt), "train only on a change"
+            self.model, self.learnt = model, mirror
             kept = [run for run in list_runs(self.output) if run.checkpoints.exists()]
             assert not kept, f"abandoned checkpoints in {kept}"
         assert len(stored_models(self.output)) <= KEEP_MODELS

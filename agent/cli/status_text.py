@@ -25,7 +25,7 @@ def _facts(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "State", f"{state}: {detail}" if detail else state
     if progress := status["progress"]:
         yield "Progress", f"{progress['done']} of {progress['total'] or 'an unknown number'}"
-    elif status["step"] and state != "idle":
+    elif status["step"] and status["run"]["status"] in ("running", "paused", "interrupted"):
         yield "Progress", f"step {status['step']} of {status['total_steps']}"
         yield "Loss", f"{status['loss']:.4f}"
     if (eta := status["eta_seconds"]) is not None:

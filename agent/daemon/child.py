@@ -69,7 +69,7 @@ def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> 
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        start_new_session=True,
+        process_group=0,  # Ctrl-C reaches the daemon alone, which passes it on once.
     )
     tail: deque[str] = deque(maxlen=12)
     copier = threading.Thread(target=_copy, args=(process.stdout, output, tail), daemon=True)

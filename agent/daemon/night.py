@@ -46,6 +46,9 @@ def work(agenda: Agenda, settings: Settings) -> Result | None:
             return Result("failed", f"{error}. Check the disk and the folder's permissions.")
         except AgentError as error:
             return Result("failed", str(error))
+        except Exception as error:  # One bad night must not cost all the later ones.
+            log.exception("The run could not be started.")
+            return Result("failed", f"Unexpected {error!r}. The daemon's output has the traceback.")
 
         failure, run = ending.failure(), ending.run
         if run and not failure and not (ending.stop == "asked" and run["status"] == "paused"):

@@ -50,6 +50,7 @@ class Fold:
         self._first_ts: float | None = None
         self._notes: list[str] = []
         self._steps, self._losses = array("q"), array("d")
+        self._totals = array("d", [0])  # Running sums, so that any mean is one subtraction.
         self._curve: dict[str, list[float]] | None = None
 
     def refresh(self) -> "Fold":
@@ -94,8 +95,10 @@ class Fold:
         while self._steps and self._steps[-1] >= step:  # A resume repeats the unsaved steps.
             self._steps.pop()
             self._losses.pop()
+            self._totals.pop()
         self._steps.append(step)
         self._losses.append(loss)
+        self._totals.append(self._totals[-1] + loss)
         self._curve = None
 
     def field(self, kind: str, name: str) -> Any:
@@ -112,17 +115,18 @@ class Fold:
         return "running" if living else "interrupted"
 
     def curve(self) -> dict[str, list[float]]:
-        """Evenly spaced steps, each with its own loss and the mean of the steps just before it."""
+        """Evenly spaced steps, each with its own loss and the mean of the steps around it."""
         if self._curve is None:
             count = len(self._steps)
             stride = count // CURVE_POINTS + 1
             picked = [*range(0, count - 1, stride), count - 1] if count else []
-            width = min(max(count // 25, 3), 100)
-            windows = (self._losses[max(0, i + 1 - width) : i + 1] for i in picked)
+            reach, totals = max(count // 40, 3), self._totals
+            spans = [(i - min(i, reach), min(count, i + min(i, reach) + 1)) for i in picked]
+            means = [(totals[end] - totals[start]) / (end - start) for start, end in spans]
             self._curve = {
                 "loss_steps": [self._steps[i] for i in picked],
-                "loss_history": [round(self._losses[i], 4) for i in picked],
-                "loss_smoothed": [round(sum(window) / len(window), 4) for window in windows],
+                "loss_history": [round(self._losses[i] * 1e4) / 1e4 for i in picked],
+                "loss_smoothed": [round(mean * 1e4) / 1e4 for mean in means],
             }
         return self._curve
 

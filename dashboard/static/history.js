@@ -50,7 +50,7 @@ function row(run) {
     cell("outcome", badge(run.status), aside(explained && run.message),
       aside(run.synced?.error && `Sync failed: ${run.synced.error}`, "bad")),
     cell("", run.corpus && [plural(run.corpus.pages, "page"), aside(changes(run.corpus))]),
-    cell("number", score != null && percent(score),
+    cell("number", score != null && `${percent(score)} right`,
       aside(score != null && before != null && `the one before: ${percent(before)}`)),
     cell("number took", run.updated_at && duration(run.updated_at - run.started_at)),
     cell("model", run.stored && choice(run),

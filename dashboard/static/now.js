@@ -59,7 +59,8 @@ function showHero(status) {
   const running = state === "running";
   const [big, small] =
     eta != null ? [`${duration(eta)} left`, `Training ends at about ${clock(now + eta)}`]
-    : next && !running ? [`in ${duration(next - now)}`, `Next run: ${moment(next)}`]
+    : state === "waiting" ? ["", `The window closes at ${clock(status.daemon.until)}`]
+    : next && !running ? [`Next run in ${duration(next - now)}`, moment(next)]
     : ["", ""];
   setText("eta", big);
   setText("eta-clock", small);
@@ -84,7 +85,8 @@ function showTraining(status) {
   const { loss_history: losses, gpu } = status;
   $("training").hidden = !losses.length;
   if (!losses.length) return;
-  setText("loss-of", status.state === "running" ? "" : `in the run of ${moment(status.run.started_at)}`);
+  const live = status.run.status === "running";
+  setText("loss-of", live ? "" : `in the run of ${moment(status.run.started_at)}`);
   $("loss-chart").ariaLabel = `Loss curve, from ${losses[0]} to ${losses.at(-1)}`;
   drawLoss(status, { steps: status.total_steps });
   const tile = (name, value, format, unit) =>
@@ -92,7 +94,7 @@ function showTraining(status) {
   fill($("tiles"),
     tile("Loss", status.loss, (loss) => loss.toFixed(3)),
     tile("Speed", status.tokens_per_second, count, " tokens/s"),
-    tile("Learning rate", status.learning_rate, (rate) => rate.toExponential(1)),
+    tile("Learning rate", status.learning_rate, (rate) => (rate ? rate.toExponential(1) : "0")),
     tile("Elapsed", status.elapsed_seconds, duration),
     gpu ? [
       tile("GPU memory", gpu.memory_used, gibibytes, ` of ${gibibytes(gpu.memory_total)} GiB`),

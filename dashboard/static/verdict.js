@@ -3,7 +3,7 @@
 import { el, span } from "./dom.js";
 import { count, moment, percent, share } from "./format.js";
 
-const MODELS = { new: "This model", current: "The one before", best: "Best stored", base: "Base model" };
+const MODELS = { new: "This model", current: "The one before", best: "Best earlier", base: "Base model" };
 
 function headline({ exam }) {
   if (!exam.passed) return ["bad", "No: it failed its exam"];

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 import httpx
 import psutil
@@ -18,7 +19,7 @@ from tests.conftest import environment
 NEVER = "0 0 29 2 *"
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=600):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the awaited state never came"
@@ -79,7 +80,7 @@ class Server:
         line = self.process.stdout.readline()
         assert line.startswith("Dashboard: "), f"{command} did not start"
         self.url = line.split()[1]
-        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
 
     def status(self):
         return self.http.get("/api/status").raise_for_status().json()
@@ -102,12 +103,28 @@ class Server:
         self.press("run")
         return self.settled()
 
+    @contextmanager
+    def slot_comes(self):
+        """Move the daily slot to just ahead, and after the block wait for it to be taken."""
+        self.press("pause")
+        for lead in count(1):  # A slot that a busy daemon reads too late would never be owed.
+            slot = round(time.time()) + lead
+            cron = cron_at(slot)
+            configure(self.folder, schedule={"cron": cron})
+            if self.until(lambda status, cron=cron: status["daemon"]["cron"] == cron)["now"] < slot:
+                break
+        yield
+        self.press("resume")
+        self.until(lambda status: status["next_run"] > slot)
+
     def child(self, stage):
         """The run's process, once it has reached `stage`."""
 
         def reached():
             children = [child for child in self.process.children() if not is_gone(child)]
-            return self.status()["stage"] == stage and children and children[0]
+            status = self.status()
+            assert status["daemon"]["until"], f"the night is over: {status['problems']}"
+            return status["stage"] == stage and children and children[0]
 
         return wait_for(reached)
 

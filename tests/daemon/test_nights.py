@@ -1,12 +1,11 @@
 """Real nights: the Notion stand-in, a tiny model, and the daemon between them."""
 
-import time
 
 import pytest
 
 from agent.runs.events import read_events
 from agent.runs.folders import list_runs
-from tests.daemon.harness import configure, cron_at, problems, quick_training, wait_for
+from tests.daemon.harness import configure, problems, quick_training, wait_for
 from tests.notion_standin import StandIn
 
 
@@ -25,9 +24,11 @@ def test_notion_becomes_a_promoted_adapter_on_schedule(
     notion.add_page("Releases", "The release goes out on Wednesday.", parent=home)
     configure(tmp_path, **quick_training(tiny_model, max_steps=150, learning_rate=0.003))
     daemon = serve()
-    configure(tmp_path, schedule={"cron": cron_at(time.time() + 3)})
+    with daemon.slot_comes():
+        assert daemon.status()["run"] is None
 
-    live = daemon.until(lambda status: (status["step"] or 0) > 3)
+    live = daemon.until(lambda status: (status["step"] or 0) > 3 or status["problems"])
+    assert not live["problems"]
     assert (live["state"], live["stage"], live["total_steps"]) == ("running", "training", 150)
     assert live["eta_seconds"] > 0 and len(live["loss_history"]) == live["step"]
     done = daemon.settled()
@@ -55,8 +56,8 @@ def test_sigterm_checkpoints_and_the_next_daemon_resumes(
     configure(tmp_path, **quick_training(tiny_model, max_steps=300))
     daemon = serve()
     daemon.press("run")
-    daemon.until(lambda status: status["step"])
     child = daemon.child("training")
+    daemon.until(lambda status: status["step"])
     assert daemon.stop() == 0 and not child.is_running()
     (run,) = list_runs(output)
     assert run.outcome() == "paused" and any(run.checkpoints.iterdir())

@@ -52,10 +52,11 @@ def test_a_run_is_told_when_its_window_closes(serve, silent_notion, tmp_path):
 
 
 def test_a_child_that_overstays_is_gone_when_the_window_closes(serve, silent_notion, tmp_path):
-    configure(tmp_path, schedule={"window_hours": 4 / 3600})
+    configure(tmp_path, schedule={"window_hours": 3 / 3600})
     daemon = serve()
     daemon.press("run")
-    daemon.child("sync").suspend()
+    (child,) = wait_for(lambda: [c for c in daemon.process.children() if "--until" in c.cmdline()])
+    child.suspend()
     assert "window closed" in problems(daemon.settled())["failed"]["cause"]
     assert daemon.process.children() == [] and len(daemon.history()) == 1
 
