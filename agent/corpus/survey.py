@@ -139,7 +139,8 @@ class Survey:
             except RequestFailed as failure:
                 if not failure.refused:
                     self.failures[source] = str(failure)
-                return
+                if not archived:
+                    return
         # Search still lists these rows, and their database does not.
         self._doubtful.update((id, "page") for id in unseen if id in workspace.items)
 

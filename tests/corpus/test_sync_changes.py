@@ -134,6 +134,7 @@ class TestWithoutTheRotation:
         home.sync()
         notion.freeze_search()
         notion.trash(rows[0])
+        notion.fail("400", path="query", after=1, times=1)  # The query for archived rows.
         for _ in range(2):
             home.sync()
             assert home.ids() == set(rows[1:])
