@@ -1,6 +1,7 @@
 """Corpora and models for the benchmarks."""
 
 import random
+import tempfile
 from pathlib import Path
 
 from agent.config import make_config
@@ -48,14 +49,21 @@ def cut_corpus(folder, words, encoder, shortest, longest, count=300):
     return folder
 
 
-def random_qwen(folder, tokenizer, device):
-    """Qwen2.5-3B's shape with random weights: the same work and memory, and no download."""
+def scratch_model(size):
+    """A Qwen2 with random weights. "3b" has Qwen2.5-3B's shape, and so its work and memory."""
     import torch
     from transformers import AutoModelForCausalLM, Qwen2Config
 
-    if not (folder / "tokenizer.json").exists():
-        with torch.device(device):
-            model = AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_3B), dtype=torch.bfloat16)
-        model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+    from agent.model.base import pick_device
+    from tests.tiny import build_model, build_tokenizer
+
+    folder = Path(tempfile.gettempdir(), f"hldp-random-{size}")
+    if (folder / "tokenizer.json").exists():
+        return folder
+    if size == "tiny":
+        return build_model(folder)
+    with pick_device(None):
+        model = AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_3B), dtype=torch.bfloat16)
+    model.save_pretrained(folder)
+    build_tokenizer().save_pretrained(folder)
     return folder

@@ -19,10 +19,17 @@ from agent.runs.folders import list_runs
 from agent.training.memory import GIB, Footprint
 from agent.training.plan import matmul_speed
 from agent.training.splitting import Splitter
-from benchmarks.inputs import ROOT, SMALL_MODEL, add_pages_option, cut_corpus, random_qwen, words_of
+from benchmarks.inputs import (
+    ROOT,
+    SMALL_MODEL,
+    add_pages_option,
+    cut_corpus,
+    scratch_model,
+    words_of,
+)
 
 STEP = 2048
-# The heap tuning that we give ourselves, as far as the environment can give it to a peer.
+# The peer "trl+heap" also gets the tuning of glibc that we give ourselves.
 TUNED_HEAP = {
     "GLIBC_TUNABLES": "glibc.malloc.trim_threshold=0x7fffffffff:glibc.malloc.mmap_max=0"
     ":glibc.malloc.hugetlb=1:glibc.malloc.mxfast=0"
@@ -75,6 +82,7 @@ def run_ours(corpus, model, rank, steps, cap):
     steps = [event for event in events if event["type"] == "step"]
     estimate = json.loads(plan.stdout)["memory_bytes"] / GIB
     notes = [event["message"] for event in events if event["type"] == "note"]
+    notes = [note for note in notes if "fast path" in note or "Memory" in note]
     facts = f"estimated {estimate:.1f} GiB, {last['plan']['checkpointed']} layers checkpointed"
     return summary(steps, started, last["trained"]["peak_memory"]) | {
         "detail": " ".join([facts, *notes]),
@@ -82,13 +90,19 @@ def run_ours(corpus, model, rank, steps, cap):
     }
 
 
-def run_peer(python, job, scratch):
+def python_of(peer):
+    return ROOT / (".venv-unsloth" if peer == "unsloth" else ".venv-peers") / "bin/python"
+
+
+def run_peer(job, scratch):
     result = scratch / "result.json"
     result.unlink(missing_ok=True)
     (scratch / "job.json").write_text(json.dumps(job | {"result": str(result)}))
     started = time.time()
-    command = [python, ROOT / "benchmarks/peer.py", scratch / "job.json"]
-    environment = os.environ | TUNED_HEAP | {"HF_HUB_OFFLINE": "1"}
+    command = [python_of(job["peer"]), ROOT / "benchmarks/peer.py", scratch / "job.json"]
+    environment = (
+        os.environ | (TUNED_HEAP if job["peer"] == "trl+heap" else {}) | {"HF_HUB_OFFLINE": "1"}
+    )
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     if done.returncode:
         print(f"  {job['peer']} failed ({done.returncode}):", done.stderr.strip()[-300:])
@@ -99,7 +113,7 @@ def run_peer(python, job, scratch):
 
 def show(name, result, detail):
     figures = "{speed:7.1f} tokens/s  first step {first_step:5.1f} s  peak {memory:4.1f} GiB"
-    print(f"  {name:8}{figures.format(**result)}  {detail}", flush=True)
+    print(f"  {name:9}{figures.format(**result)}  {detail}", flush=True)
 
 
 def compare(corpus, model, args, scratch):
@@ -129,9 +143,9 @@ def compare(corpus, model, args, scratch):
     }
     for peer in args.peers:
         for settings in candidates(peer, mean, args.search):
-            steps = 2 if peer == "plain" else args.steps
+            steps = 2 if peer == "plain" and device.type == "cpu" else args.steps
             own = {"peer": peer, "settings": settings, "steps": steps}
-            if result := run_peer(args.peer_python, job | own, scratch):
+            if result := run_peer(job | own, scratch):
                 show(peer, result, f"ours is {ours['speed'] / result['speed']:.2f}x; {settings}")
                 if not args.search:  # Later candidates are for when the first does not fit.
                     break
@@ -144,8 +158,9 @@ def parse_arguments(argv=None):
     add_pages_option(parser)
     parser.add_argument("--model", default="3b" if gpu else SMALL_MODEL, help="3b: random weights")
     parser.add_argument("--inputs", nargs="+", default=["lessons", "pages", "long"])
-    parser.add_argument("--peers", nargs="*", default=["trl", "plain", *["unsloth"] * gpu])
-    parser.add_argument("--peer-python", default=ROOT / ".venv-peers/bin/python")
+    parser.add_argument(
+        "--peers", nargs="*", default=["trl", "unsloth" if gpu else "trl+heap", "plain"]
+    )
     parser.add_argument("--search", action="store_true", help="try more settings for each peer")
     parser.add_argument("--rank", type=int, default=64 if gpu else 16)
     parser.add_argument("--steps", type=int, default=12 if gpu else 6)
@@ -154,13 +169,7 @@ def parse_arguments(argv=None):
 
 
 def benchmark(args):
-    if args.model == "3b":
-        from tests.tiny import build_tokenizer
-
-        folder = Path(tempfile.gettempdir(), "hldp-random-3b")
-        model = random_qwen(folder, build_tokenizer(), pick_device(None))
-    else:
-        model = locate(args.model)
+    model = scratch_model("3b") if args.model == "3b" else locate(args.model)
     encoder, words = Encoder(model), words_of(args.pages)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

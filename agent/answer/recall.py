@@ -8,7 +8,7 @@ from agent.study.prompt import answer_tokens, prompt, short_answer
 
 
 def recall(speaker: Speaker, questions: Sequence[str]) -> list[str]:
-    answers = {}
+    answers: dict[str, str] = {}
     for most in set(map(answer_tokens, questions)):
         asked = [question for question in questions if answer_tokens(question) == most]
         texts = speaker.continue_texts([prompt(question) for question in asked], most)

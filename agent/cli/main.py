@@ -4,8 +4,9 @@ import logging
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from io import TextIOWrapper
 
-from agent.cli import pages, starting, training, watching
+from agent.cli import asking, models, pages, starting, training, watching
 from agent.cli.commands import Handler, add_shared_options
 from agent.errors import AgentError
 
@@ -22,7 +23,7 @@ def build_parser() -> ArgumentParser:
         add_shared_options(command, json)
         return command
 
-    for module in (starting, pages, training, watching):
+    for module in (starting, pages, training, watching, asking, models):
         module.register(add)
     return parser
 
@@ -30,6 +31,8 @@ def build_parser() -> ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Its handler finds the loaded config in `args.settings`."""
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, TextIOWrapper):  # A service may run under an ASCII locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     from agent.config import load_config
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent.cli.commands import AddCommand, print_json
+from agent.cli.commands import AddCommand, print_json, print_lines
 
 if TYPE_CHECKING:
     from agent.corpus.index import PageReport
@@ -33,16 +33,18 @@ def sync(args: Namespace) -> int:
     if args.dry_run:
         return _preview(args)
     from agent.corpus.sync import sync
+    from agent.pipeline.forgetting import follow_stored_models
 
     with _bar() as progress:
         report = sync(
             args.settings, full=args.full, allow_removals=args.allow_removals, progress=progress
         )
+    follow_stored_models(args.settings)
     if args.json:
         print_json(asdict(report))
     else:
         lost = sum(len(page.problems) for page in report.pages)
-        _show([*report.notes, *_page_lines(report.pages)])
+        print_lines([*report.notes, *_page_lines(report.pages)])
         print(
             f"{report.added} added, {report.changed} changed, {report.removed} removed, "
             f"{report.unchanged} unchanged, {report.failed} failed; "
@@ -56,11 +58,13 @@ def sync(args: Namespace) -> int:
 def import_pages(args: Namespace) -> None:
     """Convert a Notion export, or a folder of Markdown, into the corpus."""
     from agent.corpus.importing import import_pages
+    from agent.pipeline.forgetting import follow_stored_models
 
     report = import_pages(args.path, args.settings)
+    follow_stored_models(args.settings)
     if args.json:
         return print_json(asdict(report))
-    _show([*report.notes, *_page_lines(report.pages)])
+    print_lines([*report.notes, *_page_lines(report.pages)])
     print(f"Imported {report.imported} pages into {report.folder}; {report.removed} removed.")
 
 
@@ -72,8 +76,8 @@ def _preview(args: Namespace) -> int:
         print_json(asdict(found))
         return 0
     print(f"{'Pages':>7}  {'Kind':8}  {'Id':32}  Path")
-    _show(f"{s.pages:7}  {s.kind:8}  {s.id}  {s.path}" for s in found.subtrees)
-    _show(found.notes)
+    print_lines(f"{s.pages:7}  {s.kind:8}  {s.id}  {s.path}" for s in found.subtrees)
+    print_lines(found.notes)
     print(
         f"{found.pages} pages would be read, and {found.left_out} left out. A sync also finds "
         "pages that search misses.\nTo leave a subtree out, add its id to notion.exclude."
@@ -89,12 +93,6 @@ def _page_lines(pages: Iterable["PageReport"]) -> Iterator[str]:
             yield f"Left out of {page.path}: {count} × {problem}"
         if page.error:
             yield f"Failed: {page.path}: {page.error}"
-
-
-def _show(lines: Iterable[str]) -> None:
-    """A title's control characters must not reach the terminal."""
-    for line in lines:
-        print("".join(c if c.isprintable() else " " for c in line))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from agent.cli.commands import printable
 from agent.runs.events import Event, Listener
 
 LINE_SECONDS = 10
@@ -101,7 +102,7 @@ def terminal(quiet_stdout: bool = False) -> Iterator[Listener]:
                 last_line = time.monotonic()
                 print(f"{stage}: {text}", file=stream, flush=True)
         elif line := _line(event):
-            console.print(line, soft_wrap=True)
+            console.print(printable(line), soft_wrap=True)
 
     with bar:
         yield listen

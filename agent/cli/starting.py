@@ -5,7 +5,7 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from agent.cli.commands import AddCommand
+from agent.cli.commands import AddCommand, print_lines
 from agent.errors import InputError
 
 SAMPLE = Path(__file__).parent.parent / "sample"
@@ -50,7 +50,9 @@ def demo(args: Namespace) -> None:
     from agent.cli.training import show_run
     from agent.config import FILE_NAME, load_config, starter_values
     from agent.daemon.web import watch
+    from agent.pipeline.consulting import before_and_after
     from agent.pipeline.entry import train_folder
+    from agent.pipeline.questions import read_questions
     from agent.storage import write_text
 
     file = args.folder / FILE_NAME
@@ -65,7 +67,12 @@ def demo(args: Namespace) -> None:
     config = load_config(file, args.set)
     with watch(config) as url:
         print(f"Watch at {url}", flush=True)
-        show_run(lambda show: train_folder(config.corpus.dir, config, [show]))
+        result = show_run(lambda show: train_folder(config.corpus.dir, config, [show]))
+    if result.status == "promoted":
+        questions = [q.question for q in read_questions(SAMPLE / "questions.jsonl")[:5]]
+        for question, before, after in before_and_after(questions, config):
+            print_lines(["", question, f"  before: {before}", f"  after:  {after}"])
+        print(f'\nAsk your own: python -m agent ask --config {file} "..."')
 
 
 def _copy_sample(corpus: Path) -> None:

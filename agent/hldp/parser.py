@@ -69,7 +69,8 @@ def parse(hldp: str, path: str = "", title: str = "") -> Page:
 
 
 def _take_properties(text: str, properties: list[tuple[str, str]]) -> str:
-    at = int(text.startswith("\n"))
+    first, newline, _ = text.partition("\n")
+    at = 0 if first.strip() else len(first + newline)
     while match := PROPERTY.match(text, at):
         properties.append((match[1], match[2]))
         at = match.end()

@@ -64,6 +64,6 @@ def load_adapter(model: Any, encoder: Encoder, folder: Path) -> Any:
 
 
 def _cover(model: Any, encoder: Encoder) -> None:
-    """Grow the tables to the tokenizer, exactly as PEFT's loader does. Qwen's have rows to spare."""
+    """Grow the tables to the tokenizer, as PEFT's loader does. Qwen's have rows to spare."""
     if len(encoder.tokenizer) > model.get_input_embeddings().weight.shape[0]:
         model.resize_token_embeddings(len(encoder.tokenizer), mean_resizing=False)

@@ -11,6 +11,7 @@ import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from agent.errors import AgentError, InputError
+from agent.model.heap import return_freed_memory, reuse_freed_memory
 
 # On import, bitsandbytes asks the Hub for an optional CPU kernel that we do not use.
 for library in ("bitsandbytes", "kernels"):
@@ -84,6 +85,9 @@ def load_base(
         for weight in model.parameters():
             if weight.is_floating_point():  # Else the whole 16-bit file stays mapped.
                 weight.data = weight.data.clone()
+    if device.type == "cpu":
+        return_freed_memory()
+        reuse_freed_memory()
     for module in model.modules():
         if isinstance(module, Linear4bit):
             # Else one pass in eval mode repacks the weights, and gradients are wrong from then on.
@@ -93,11 +97,13 @@ def load_base(
 
 def dense_weight(linear: Any) -> torch.Tensor:
     """A frozen projection's matrix, dequantized if it is held in 4 bits."""
+    weight = linear.weight
     if isinstance(linear, Linear4bit):
-        return dequantize_4bit(linear.weight.data, linear.weight.quant_state)
-    return linear.weight.data
+        return dequantize_4bit(weight.data, weight.quant_state)
+    return weight.data
 
 
 def release_memory() -> None:
     gc.collect()
+    return_freed_memory()
     torch.cuda.empty_cache()

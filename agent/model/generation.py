@@ -1,6 +1,7 @@
 """Batched generation on token ids."""
 
 import copy
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -44,12 +45,14 @@ def generate(
         pad_token_id=encoder.end,
         **sampling,
     )
-    output = model.eval().generate(
-        input_ids=torch.tensor(rows, dtype=torch.long, device=model.device),
-        attention_mask=torch.tensor(mask, device=model.device),
-        generation_config=settings,
-        **options,
-    )
+    # Newer transformers prefer another name for `past_key_values`, which 5.17 does not know.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        output = model.eval().generate(
+            input_ids=torch.tensor(rows, dtype=torch.long, device=model.device),
+            attention_mask=torch.tensor(mask, device=model.device),
+            generation_config=settings,
+            **options,
+        )
     tails = [[*row, encoder.end] for row in output[:, len(rows[0]) :].tolist()]
     return [tail[: tail.index(encoder.end)] for tail in tails]
 

@@ -26,7 +26,7 @@ class Encoder:
         self.tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in TOKENS])
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        self.tag_ids: list[int] = self.tokenizer.convert_tokens_to_ids(list(TOKENS))
+        self.tag_ids: list[int] = [self.tokenizer.backend_tokenizer.token_to_id(t) for t in TOKENS]
         self.end: int = self.tokenizer.eos_token_id
         bos = self.tokenizer.bos_token_id
         self.start = np.array([bos] * (self.tokenizer("a").input_ids[0] == bos), np.int32)
@@ -42,7 +42,7 @@ class Encoder:
         self._twin.add_tokens([AddedToken(alias, normalized=False) for alias in aliases.values()])
         self._aliases = {"": "", **aliases}
         self._ids = np.arange(self._twin.get_vocab_size(), dtype=np.int32)
-        self._ids[[self._twin.token_to_id(alias) for alias in aliases.values()]] = self.tag_ids
+        self._ids[self._twin.encode("".join(aliases.values())).ids] = self.tag_ids
 
     def text(self, text: str) -> Tokens:
         """Ordinary text, whatever it spells."""

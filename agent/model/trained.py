@@ -1,6 +1,6 @@
 """A model as users get it: loaded from disk, the way stock PEFT loads it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,23 @@ class Speaker:
             for at, tail in zip(batch, tails, strict=True):
                 texts[at] = self.encoder.decode(tail)
         return texts
+
+    def stream_line(self, prompt: str, most: int, show: Callable[[str], None]) -> str:
+        """The first line of the greedy continuation, handed to `show` piece by piece."""
+        tokens, shown = self.encoder.prompt(prompt), ""
+
+        def after_token(ids: torch.Tensor, scores: object, **_: object) -> torch.Tensor:
+            nonlocal shown
+            line, end, _rest = (
+                self.encoder.decode(ids[0, len(tokens) :].tolist()).lstrip().partition("\n")
+            )
+            line = line.rstrip("\ufffd")  # Part of a character.
+            show(line[len(shown) :])
+            shown = line
+            return torch.tensor([bool(end)], device=ids.device)
+
+        generate(self.model, self.encoder, [tokens], most, stopping_criteria=[after_token])
+        return shown.strip()
 
     @torch.no_grad()
     def token_losses(self, prompts: Sequence[str], endings: Sequence[str]) -> list[list[float]]:

@@ -19,7 +19,7 @@ from agent.training.plan import Plan, expected_speed, make_plan
 from agent.training.splitting import Splitter
 
 NATIVE_SHARE = 0.08
-REPLAY_SHARE = 0.12
+REPLAY_SHARE = 0.15
 LESSON_TOKENS = 40
 """Roughly what one more lesson costs, with its share of the rest."""
 

@@ -8,6 +8,7 @@ from agent.config import Config
 from agent.corpus.reading import Corpus, read_corpus
 from agent.errors import AgentError, DeadEndError, InputError
 from agent.model.files import locate, revision_of
+from agent.pipeline.forgetting import follow_corpus
 from agent.pipeline.journal import Journal
 from agent.pipeline.limits import Limits
 from agent.pipeline.result import TrainResult, result_of
@@ -17,7 +18,7 @@ from agent.runs.closing import abandon, last_completed, last_resumable, recover
 from agent.runs.events import Event, Listener, last_event
 from agent.runs.folders import Run, new_run
 from agent.runs.models import current_model
-from agent.runs.removed import corpus_of, mark_removed, removed_pages, trained_pages
+from agent.runs.removed import corpus_of, removed_pages, trained_pages
 from agent.storage import locked
 
 
@@ -80,12 +81,12 @@ def run_night(
 
 
 def read_pages(folder: Path, config: Config) -> Corpus:
-    """Read the corpus, and record which stored models hold pages that it has lost."""
+    """Read the corpus, and have what is stored follow the pages that it has lost."""
     corpus = read_corpus(folder, config)
     corpus.pages[:] = [page for page in corpus.pages if page.weight > 0]
     if not corpus.pages:
         raise InputError("corpus.weights gives every page the weight 0. Raise one of them.")
-    mark_removed(config.training.output_dir, folder, {page.identity for page in corpus.pages})
+    follow_corpus(folder, config, {page.identity for page in corpus.pages})
     return corpus
 
 

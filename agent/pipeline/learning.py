@@ -13,6 +13,7 @@ from agent.hldp import parse
 from agent.model.adapter import attach_adapter, save_adapter
 from agent.model.base import load_base, release_memory
 from agent.model.files import locate, revision_of
+from agent.model.heap import use_huge_pages
 from agent.pipeline.course import Course, design_course
 from agent.pipeline.exam import set_paper
 from agent.pipeline.journal import Journal
@@ -28,7 +29,6 @@ from agent.study.syllabus import make_syllabus
 from agent.training.documents import Document
 from agent.training.engine import Engine
 from agent.training.feed import Feed, Source
-from agent.training.heap import prepare_heap
 from agent.training.loop import Trainer
 from agent.training.memory import free_memory, peak_memory
 from agent.training.plan import Plan
@@ -85,7 +85,8 @@ def _train(journal: Journal, course: Course, folder: Path, revision: str, limits
     model = attach_adapter(model, course.encoder, settings.lora_r, alpha)
     layout = course.layout(free_memory(footprint.device))
     if footprint.device.type == "cpu":
-        prepare_heap(footprint.training(layout, course.longest))
+        release_memory()
+        use_huge_pages(footprint.training(layout, course.longest))
     engine = Engine(model, layout, footprint.keep_dense, journal.note)
     first = course.documents[0].tokens
     engine.check_fast_path([Document(first[:40]), Document(first[-24:])])
@@ -119,8 +120,7 @@ def _train(journal: Journal, course: Course, folder: Path, revision: str, limits
         if tutor:
             identities = [page.identity for page in course.pages]
             set_paper(journal.run, tutor, identities, plan.expected_tokens)
-        course.encoder.tokenizer.chat_template = (
-            "{{- bos_token }}" * len(course.encoder.start) + CHAT_TEMPLATE
-        )
+        opening = "{{- bos_token }}" * len(course.encoder.start)
+        course.encoder.tokenizer.chat_template = opening + CHAT_TEMPLATE
         with atomic(staged_adapter(journal.run)) as staged:
             save_adapter(model, course.encoder, staged, settings.model_name, revision)

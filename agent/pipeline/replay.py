@@ -15,42 +15,12 @@ from agent.training.documents import Document
 
 VERSION = 1
 LENGTH = 64
-WEIGHT = 0.3
+WEIGHT = 0.7
 """Its loss stays high, and at full weight would drown the lessons' gradient."""
-_OPENINGS = [
-    "The",
-    "In",
-    "A",
-    "When",
-    "It",
-    "This",
-    "We",
-    "I",
-    "If",
-    "As",
-    "There",
-    "One",
-    "For",
-    "After",
-    "Many",
-    "How",
-    "What",
-    "On",
-    "She",
-    "He",
-    "They",
-    "You",
-    "At",
-    "By",
-    "Most",
-    "Last",
-    "Our",
-    "Some",
-    "我们",
-    "今天",
-    "在",
-    "很多",
-]
+_OPENINGS = (
+    "The In A When It This We I If As There One For After Many How What On She He They You At By "
+    "Most Last Our Some 我们 今天 在 很多"
+)
 
 
 def replay_documents(
@@ -60,13 +30,13 @@ def replay_documents(
     most = 8192 if model.device.type == "cuda" else 512
     count = int(np.clip(tokens / LENGTH, 8, most))
     texts = json.loads(file.read_bytes())["texts"] if file.exists() else []
-    stored = len(texts)
+    stored, openings = len(texts), _OPENINGS.split()
     try:
         while len(texts) < count:
             progress(len(texts), count)
             torch.manual_seed(len(texts))
             places = range(len(texts), min(count, len(texts) + batch_size(model, LENGTH)))
-            prompts = [encoder.prompt(_OPENINGS[at % len(_OPENINGS)]) for at in places]
+            prompts = [encoder.prompt(openings[at % len(openings)]) for at in places]
             tails = generate(model, encoder, prompts, LENGTH, temperature=1.0)
             for start, tail in zip(prompts, tails, strict=True):
                 texts.append([*start.tolist(), *tail, *[encoder.end] * (len(tail) < LENGTH)])

@@ -1,6 +1,6 @@
 """What a run is fed: native pages, lessons and replay, in their shares."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -66,7 +66,7 @@ def study_sources(
     wanted = shares["replay"] * course.plan.expected_tokens
     replay = replay_documents(model, course.encoder, wanted, file, journal.progress)
     replay = [replace(document, tokens=document.tokens[: course.longest]) for document in replay]
-    sources = {
+    sources: dict[str, Callable[[int], Iterator[Document]]] = {
         "native": course.native(tutor.syllabus.page_weights),
         "lessons": partial(lesson_stream, tutor, course),
         "replay": rotating(replay, np.ones(len(replay)), np.zeros(len(replay)), settings.seed),

@@ -33,8 +33,8 @@ def fault(new: Marks, base: Marks, rivals: Mapping[str, Marks], replayed: bool) 
         )
     if replayed and not new.general_loss <= MOST_GENERAL_LOSS * base.general_loss:
         return (
-            f"It has lost its language: its loss on general text is {new.general_loss:.2f}, against "
-            f"the base model's {base.general_loss:.2f}. Lower training.learning_rate."
+            f"It has lost its language: its loss on general text is {new.general_loss:.2f}, "
+            f"against the base model's {base.general_loss:.2f}. Lower training.learning_rate."
         )
     for name, rival in rivals.items():
         for kind, ours, theirs in (

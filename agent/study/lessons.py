@@ -72,7 +72,7 @@ class Tutor:
         passages, pages = self.syllabus.passages, self.syllabus.pages
         order = sorted(range(len(passages)), key=lambda at: stable_fraction(passages[at].text))
         taken: Counter[int] = Counter()
-        turns = []
+        turns: list[tuple[int, int, int]] = []
         for at in order:
             turns.append((taken[pages[at]], len(turns), at))
             taken[pages[at]] += 1

@@ -19,7 +19,8 @@ _PATTERNS: dict[Kind, str] = {
     rf"|{_HAN_NUMBER}个?(?:秒|分钟|小时|工作日|天|周|月|年)",
     "money": rf"[€$£¥] ?{_NUMBER}|{_NUMBER} (?:euro|dollar|pound)s?\b|{_HAN_NUMBER}[万亿]?[元块]",
     "number": rf"{_NUMBER}(?:%|st\b|nd\b|rd\b|th\b)?",
-    "name": rf"{_CAPITAL}(?: {_CAPITAL})*|#[\w-]+|[\w.]+@[\w.]+\w|(?<=[“「《\"])[^”」》\"]{{2,24}}(?=[”」》\"])",
+    "name": rf"{_CAPITAL}(?: {_CAPITAL})*|#[\w-]+|[\w.]+@[\w.]+\w"
+    r"|(?<=[“「《\"])[^”」》\"]{2,24}(?=[”」》\"])",
 }
 _SPAN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
 _SENTENCE_START = re.compile(r"(?:^|[:(] ?)\W*$")

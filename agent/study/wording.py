@@ -1,5 +1,6 @@
 """Questions made by rule. They need not be graceful: what teaches is that no two are alike."""
 
+import re
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
@@ -12,7 +13,7 @@ Related = Callable[[str], Sequence[str]]
 """Gives words that are close in meaning to a word."""
 
 SWAP = 0.3
-STRAY = 0.3
+STRAY = 0.25
 _ENGLISH: dict[Kind, str] = {
     "time": "When|When|What day|What time|On what date|In which year|How often|Since when",
     "duration": "How long|How long|How many|How much time|How soon|How quickly|After how long",
@@ -31,67 +32,11 @@ _CHINESE: dict[Kind, str] = {
     "name": "叫什么|是什么|是哪个|在哪里|叫什么名字",
     "thing": "是什么|是谁|怎么办|在哪里|是哪个|为什么|有什么要求|找谁",
 }
-_VERBS = [
-    "is",
-    "is",
-    "is the",
-    "is the",
-    "is our",
-    "are",
-    "was",
-    "do we",
-    "do I",
-    "does",
-    "does the",
-    "did",
-    "can I",
-    "should I",
-    "",
-    "",
-    "",
-]
-_JOINTS = [
-    "the",
-    "the",
-    "of",
-    "of the",
-    "for",
-    "to",
-    "in",
-    "a",
-    "on",
-    "at",
-    "our",
-    "with",
-    "when",
-    "that",
-    "if",
-    "is",
-    "do we",
-    "we",
-    "I",
-    "my",
-    "get",
-]
-_ENDINGS = ["?"] * 12 + [" called?", ""]
-_LEANING = frozenset(
-    [
-        "it",
-        "its",
-        "it's",
-        "they",
-        "their",
-        "them",
-        "he",
-        "his",
-        "him",
-        "she",
-        "her",
-        "this",
-        "that",
-        "these",
-        "those",
-    ]
+_VERBS = "is|is|is the|is the|is our|are|was|do we|do I|does|does the|did|can I|should I|||"
+_JOINTS = "the|the|of|of the|for|to|in|a|on|at|our|with|when|that|if|is|do we|we|I|my|get"
+_ENDINGS = "?|?|?|?|?|?|?|?|?|?|?|?| called?|"
+_LEANING = re.compile(
+    r"\b(?:its?|they|their|them|he|his|him|she|her|this|that|these|those)\b", re.I
 )
 _ABOUT = ("What is {}?", "Who is {}?", "Tell me about {}.", "What do we know about {}?", "{}?")
 _ABOUT_CHINESE = ("{}是什么？", "介绍一下{}。", "{}指的是什么？", "关于{}有什么说明？")
@@ -135,28 +80,33 @@ class Wording:
     def _swap(self, word: str, chance: Random) -> str:
         if chance.random() > SWAP or is_function_word(word):
             return word
-        return chance.choice(self.related(word) or [word])
+        near = [other for other in self.related(word) if not is_function_word(other)] or [word]
+        return near[int(len(near) * chance.random() ** 2)]  # The nearest come up most.
 
     def _english(self, cues: list[str], kind: Kind, chance: Random) -> str:
         said = [self._swap(word, chance) for word in cues]
         # Real questions hold words that the page does not, which must not lead the model astray.
         while self.common_words and chance.random() < STRAY:
             said.insert(chance.randint(0, len(said)), chance.choice(self.common_words))
-        opening = chance.choice(_ENGLISH[kind].split("|"))
+        opening = _one_of(_ENGLISH[kind], chance)
         parts = [opening]
         if len(said) > 1 and opening in ("Which", "What", "How many") and chance.random() < 0.5:
             parts.append(said.pop(chance.randrange(len(said))))
-        parts.append(chance.choice(_VERBS))
+        parts.append(_one_of(_VERBS, chance))
         for at, word in enumerate(said):
-            parts += [chance.choice(_JOINTS), word] if at and chance.random() < 0.3 else [word]
-        text = " ".join(filter(None, parts)) + chance.choice(_ENDINGS)
+            parts += [_one_of(_JOINTS, chance), word] if at and chance.random() < 0.3 else [word]
+        text = " ".join(filter(None, parts)) + _one_of(_ENDINGS, chance)
         return text.lower() if chance.random() < 0.05 else text
 
     def _chinese(self, cues: list[str], kind: Kind, chance: Random) -> str:
-        said = [self._swap(word, chance) + chance.choice(["", "", "", "的"]) for word in cues]
-        opening = chance.choice(["", "", "", "", "请问", "我们的"])
-        ending = chance.choice(_CHINESE[kind].split("|"))
+        said = [self._swap(word, chance) + _one_of("|||的", chance) for word in cues]
+        opening = _one_of("||||请问|我们的", chance)
+        ending = _one_of(_CHINESE[kind], chance)
         return f"{opening}{''.join(said).removesuffix('的')}{ending}？"
+
+
+def _one_of(choices: str, chance: Random) -> str:
+    return chance.choice(choices.split("|"))
 
 
 def _cue_words(text: str, chance: Random) -> list[str]:
@@ -188,7 +138,7 @@ def _sentence_cues(
         answer, rest, kind = "", text, "thing"
     cues = _some(_cue_words(rest, chance), chance.randint(2, 5), chance)
     # A sentence that says "it" or "they" is asked about in the words of the one before.
-    leans = len(cues) < 3 or not _LEANING.isdisjoint(words(text.lower())[:6])
+    leans = len(cues) < 3 or _LEANING.search(text[:35])
     for source, odds, most in (
         (passage.before, 0.7 if leans else 0.25, 3),
         (passage.after, 0.12, 2),
@@ -220,6 +170,8 @@ def _field_cues(passage: Passage, chance: Random) -> tuple[list[str], str, Kind]
     groups = [_some(names, chance.randint(1, len(names) + 1), chance), words(given)[:8]]
     if chance.random() < 0.4:
         setting = _cue_words(f"{passage.before} {passage.heading} {passage.title}", chance)
-        groups.append(_some([word for word in setting if word not in subject], 1, chance))
+        groups.append(
+            _some([word for word in setting if word.lower() not in subject.lower()], 1, chance)
+        )
     chance.shuffle(groups)
     return [word for group in groups for word in group], answer, kind

@@ -12,9 +12,12 @@ REPLY_TOKENS = 96
 _PAIR = re.compile(r"^\W*Q\W\s*(.{4,200}?[?？])\s*A\W\s*(.+)", re.MULTILINE)
 _TASK = (
     "Write the questions that a colleague might ask and that the sentence answers. Word each one "
-    "differently, with synonyms, and say what it is about. Copy each answer from the sentence.\n\n"
+    "differently, with synonyms, and say what it is about. Copy each answer from the sentence."
 )
-_TASK_CHINESE = "写出同事可能会问、而且这句话能回答的问题。每个问题换一种说法，并说明问的是什么。答案从句子里照抄。\n\n"
+_TASK_CHINESE = (
+    "写出同事可能会问、而且这句话能回答的问题。"
+    "每个问题换一种说法，并说明问的是什么。答案从句子里照抄。"
+)
 _EXAMPLE = (
     Passage("She replaces it every 6 years.", "Workshop", "", "Nora Vale looks after the lathe."),
     "Q: How often does the workshop get a new lathe? A: every 6 years\n"
@@ -24,7 +27,8 @@ _EXAMPLE = (
 )
 _EXAMPLE_CHINESE = (
     Passage("她每6年更换一次。", "车间", "", "车床由林晓负责保养。"),
-    "Q: 车间多久换一台新车床？ A: 每6年\nQ: 我们的车床能用几年？ A: 6年\nQ: 林晓隔多长时间换机器？ A: 6年",
+    "Q: 车间多久换一台新车床？ A: 每6年\n"
+    "Q: 我们的车床能用几年？ A: 6年\nQ: 林晓隔多长时间换机器？ A: 6年",
 )
 Chat = list[dict[str, str]]
 
@@ -38,7 +42,7 @@ def briefing(chinese: bool) -> Chat:
     """The start of the chat, which all passages in a language share."""
     task, (passage, reply) = (_TASK_CHINESE, _EXAMPLE_CHINESE) if chinese else (_TASK, _EXAMPLE)
     return [
-        {"role": "system", "content": task.strip()},
+        {"role": "system", "content": task},
         {"role": "user", "content": request(passage)},
         {"role": "assistant", "content": reply},
     ]
@@ -54,7 +58,7 @@ def answered_questions(reply: str, passage: Passage) -> Written:
 
 
 def _answered(reply: str, passage: Passage) -> Iterator[tuple[str, str]]:
-    """Those whose answer, by the writer's own account, is in the passage and not in the question."""
+    """Those whose answer, as the writer gives it, is in the passage and not in the question."""
     own = set(terms(passage.text))
     for question, answer in _PAIR.findall(reply):
         news = set(terms(answer)) - set(terms(question))

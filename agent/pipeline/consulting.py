@@ -1,0 +1,59 @@
+"""Opening the current model, and the pages that it came from, for questions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from agent.answer.search import open_search
+from agent.config import Config
+from agent.errors import AgentError
+from agent.runs.folders import Run
+from agent.runs.models import current_model, in_use
+from agent.runs.removed import corpus_of
+
+if TYPE_CHECKING:
+    from agent.answer.asking import Oracle
+    from agent.model.trained import Speaker
+
+
+def _load_current(config: Config) -> tuple[Run, "Speaker"]:
+    output = config.training.output_dir
+    run = current_model(output)
+    if run is None:
+        raise AgentError(f"{output} has no current model. `train corpus/` or `run` makes one.")
+    from agent.model.trained import load_speaker
+
+    with in_use(run):
+        return run, load_speaker(run.load("run") or {}, run.adapter, config.training.device)
+
+
+@contextmanager
+def consult(config: Config) -> Iterator["Oracle"]:
+    run, speaker = _load_current(config)
+    from agent.answer.asking import Oracle
+
+    trained_on = corpus_of(run)
+    # The model may have been trained on another machine.
+    folder = trained_on if trained_on and trained_on.is_dir() else config.corpus.dir.resolve()
+    with open_search(folder, config) as search:
+        yield Oracle(speaker, search)
+
+
+def answers_to(questions: Sequence[str], config: Config, with_pages: bool) -> list[str]:
+    if with_pages:
+        with consult(config) as oracle:
+            return [answer.text for answer in oracle.ask_all(questions)]
+    speaker = _load_current(config)[1]
+    from agent.answer.recall import recall
+
+    return recall(speaker, questions)
+
+
+def before_and_after(questions: Sequence[str], config: Config) -> list[tuple[str, str, str]]:
+    """Each question, with the base model's answer and the current model's, both from memory."""
+    from agent.answer.recall import recall
+
+    speaker = _load_current(config)[1]
+    with speaker.model.disable_adapter():
+        before = recall(speaker, questions)
+    return list(zip(questions, before, recall(speaker, questions), strict=True))

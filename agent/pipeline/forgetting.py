@@ -1,0 +1,118 @@
+"""Forgetting a page: finding all that holds it, and deleting that."""
+
+import json
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.answer.search import index_file, open_search
+from agent.config import Config
+from agent.corpus.index import FILE_NAME, open_index
+from agent.corpus.mirror import Mirror
+from agent.corpus.reading import exclude_page, list_files, read_file
+from agent.errors import InputError
+from agent.runs.closing import abandon, recover
+from agent.runs.events import read_events
+from agent.runs.folders import Run, list_runs
+from agent.runs.models import delete_model, models_lock, stored_models
+from agent.runs.removed import corpus_of, mark_removed, trained_pages
+from agent.runs.written import WrittenQuestions
+from agent.sources.files import HLDP, MARKDOWN, split_suffix, walk
+from agent.sources.ids import parse_id
+from agent.sources.layout import name_and_id
+from agent.storage import locked, write_text
+
+
+@dataclass(frozen=True)
+class Traces:
+    identity: str
+    files: list[Path]
+    runs: list[Run]
+    """All that were given the page, whether or not they still have a model."""
+
+
+def follow_corpus(folder: Path, config: Config, identities: Collection[str] | None = None) -> None:
+    """Drop what the caches hold of pages that are gone, and mark the models that hold them."""
+    output = config.training.output_dir
+    if not output.is_dir():
+        return
+    if identities is None:
+        identities = {file.identity for file in list_files(folder, config) if file.weight > 0}
+    mark_removed(output, folder, identities)
+    with closing(WrittenQuestions(output, folder)) as written:
+        written.keep("page", identities)
+    if index_file(output, folder).exists():
+        with open_search(folder, config):
+            pass
+
+
+def follow_stored_models(config: Config, *more: Path | None) -> None:
+    """`follow_corpus` for the configured folder, and each that a stored model came from."""
+    models = stored_models(config.training.output_dir)
+    for folder in {config.corpus.dir.resolve(), *map(corpus_of, models), *more}:
+        if folder and folder.is_dir():
+            follow_corpus(folder, config)
+
+
+def find_traces(page: str, config: Config) -> Traces:
+    """`page` is a Notion id or URL, a file, or a title."""
+    folder, output = config.corpus.dir.resolve(), config.training.output_dir
+    copies: dict[str, list[Path]] = {}
+    for prefix, names in walk(folder, skip=[output]) if folder.is_dir() else ():
+        for name in (prefix + n for n in names if split_suffix(n)[1] in (HLDP, *MARKDOWN)):
+            copies.setdefault(name_and_id(name)[1] or name, []).append(folder / name)
+    given = {run: trained_pages(run) for run in list_runs(output)}
+
+    paths = {Path(page).resolve(), folder / page}
+    identity = next((i for i, files in copies.items() if paths.intersection(files)), None)
+    identity = identity or parse_id(page)
+    if identity is None:
+        identity = page if any(page in pages for pages in given.values()) else _titled(page, config)
+    return Traces(identity, copies.get(identity, []), [r for r in given if identity in given[r]])
+
+
+def _titled(title: str, config: Config) -> str:
+    files = list_files(config.corpus.dir, config)
+    found = [f for f in files if read_file(f, config).page.title.casefold() == title.casefold()]
+    if len(found) == 1:
+        return found[0].identity
+    if found:
+        listed = "".join(f"\n  {file.file}" for file in found[:20])
+        raise InputError(f"{len(found)} pages have that title. Name one by its file:{listed}")
+    raise InputError(
+        f"No page in {config.corpus.dir} is called {title!r}. Give its title, file, id or URL."
+    )
+
+
+def forget(identity: str, config: Config) -> None:
+    """The exclusion comes first, so that a crash leaves the page out, and a repeat finishes."""
+    folder, output = config.corpus.dir.resolve(), config.training.output_dir
+    with locked(output, "training"), locked(folder, "corpus"):
+        recover(output)
+        traces = find_traces(identity, config)
+        exclude_page(folder, identity)
+        if (folder / FILE_NAME).exists():
+            with open_index(folder) as index:
+                Mirror(folder, index).remove(identity)
+        for file in traces.files:
+            file.unlink(missing_ok=True)
+        for run in traces.runs:
+            if run.resumable():
+                abandon(run, "it held a page that was forgotten")
+            with models_lock(output):
+                delete_model(run)
+                for link in (output / "current", output / "previous"):
+                    if link.is_symlink() and not link.exists():
+                        link.unlink()
+            _strike_title(run, identity)
+        follow_stored_models(config, *map(corpus_of, traces.runs))
+
+
+def _strike_title(run: Run, identity: str) -> None:
+    """The exam names the pages that were learnt worst. This is the one edit of an events file."""
+    events = read_events(run.events)[0]
+    for event in events:
+        if event["type"] == "exam":
+            event["worst_pages"] = [p for p in event["worst_pages"] if p["identity"] != identity]
+    write_text(run.events, "".join(json.dumps(event) + "\n" for event in events))

@@ -1,0 +1,84 @@
+"""The loss over 100 steps on the fast path, against plain transformers, PEFT and torch's AdamW."""
+
+import argparse
+import math
+
+import torch
+
+from agent.config import make_config
+from agent.corpus.reading import read_corpus
+from agent.model.adapter import attach_adapter, trainable
+from agent.model.base import load_base, release_memory
+from agent.model.files import locate
+from agent.pipeline.course import design_course
+from agent.pipeline.snapshot import weighted
+from agent.training.engine import MAX_GRAD_NORM, Engine
+from agent.training.fast import FastPath
+from agent.training.feed import Feed, Source
+from agent.training.memory import Layout
+from benchmarks.inputs import SMALL_MODEL, add_pages_option
+
+
+def stock_stepper(model):
+    weights = trainable(model.train())
+    lora = [weight for name, weight in weights.items() if "lora_" in name]
+    rows = [weight for name, weight in weights.items() if "lora_" not in name]
+    groups = [{"params": lora}, {"params": rows, "weight_decay": 0}]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99))
+
+    def step(documents, rate):
+        total, mean = sum(document.loss_weight for document in documents), 0
+        for document in documents:
+            tokens = torch.tensor(document.tokens, dtype=torch.long, device=model.device)[None]
+            loss = model(tokens, labels=tokens, use_cache=False).loss * document.loss_weight / total
+            loss.backward()
+            mean += loss.detach()
+        torch.nn.utils.clip_grad_norm_(weights.values(), MAX_GRAD_NORM)
+        for group in optimizer.param_groups:
+            group["lr"] = rate
+        optimizer.step()
+        optimizer.zero_grad()
+        return mean
+
+    return step
+
+
+def fast_stepper(model):
+    engine = Engine(model, Layout(2048), model.device.type == "cpu", print)
+    assert isinstance(engine.path, FastPath)
+    return engine.step
+
+
+def parity(pages, folder, steps, length):
+    """Prints the differences, and gives the largest between means of ten steps."""
+    training = {"max_steps": steps, "max_seq_length": length, "batch_size": 1, "lora_r": 16}
+    config = make_config({"training": training})
+    course = design_course(
+        weighted(read_corpus(pages, config).pages), config, folder, math.inf, None
+    )
+    curves = []
+    for stepper in (fast_stepper, stock_stepper):
+        model = load_base(folder, course.footprint.device, use_4bit=True)
+        torch.manual_seed(0)
+        step = stepper(attach_adapter(model, course.encoder, 16, 16))
+        feed = Feed({"pages": Source(1, course.native([1] * len(course.pages)))}, length)
+        rates = (course.plan.rate(at + 1, steps) for at in range(steps))
+        curves.append(torch.tensor([step(feed.next_batch(), rate).item() for rate in rates]))
+        del model, step
+        release_memory()
+    ours, stock = curves
+    tens = (ours.view(-1, 10).mean(1) / stock.view(-1, 10).mean(1) - 1).abs().max().item()
+    print(
+        f"Mean loss {ours.mean():.4f} against {stock.mean():.4f}. Largest difference: "
+        f"{(ours / stock - 1).abs().max():.2%} in one step, {tens:.2%} over ten."
+    )
+    return tens
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_pages_option(parser)
+    parser.add_argument("--model", default=SMALL_MODEL)
+    parser.add_argument("--length", type=int, default=256, help="tokens in a step")
+    args = parser.parse_args()
+    parity(args.pages, locate(args.model), 100, args.length)
