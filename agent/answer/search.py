@@ -1,6 +1,7 @@
 """A full-text index of a corpus's passages, which follows the files as they change."""
 
 import math
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -11,7 +12,6 @@ from pathlib import Path
 from agent.config import Config
 from agent.corpus.reading import CorpusFile, list_files, read_file
 from agent.errors import InputError
-from agent.sources.ids import parse_id
 from agent.study.chance import digest
 from agent.study.passages import passages_of
 from agent.study.words import terms
@@ -46,8 +46,11 @@ class Hit:
 
     @property
     def url(self) -> str | None:
-        is_id = parse_id(self.identity) == self.identity
-        return f"https://www.notion.so/{self.identity}" if is_id else None
+        return notion_url(self.identity)
+
+
+def notion_url(identity: str) -> str | None:
+    return f"https://www.notion.so/{identity}" if re.fullmatch("[0-9a-f]{32}", identity) else None
 
 
 def index_file(output: Path, corpus: Path) -> Path:
@@ -116,8 +119,16 @@ class Search:
         record = (file.identity, stamp, file.file, page.title, first, first + len(rows) - 1)
         self._db.execute("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", record)
 
+    def page_count(self) -> int:
+        return self._db.execute("SELECT count(*) FROM pages").fetchone()[0]
+
+    def titled(self, part: str, count: int) -> list[tuple[str, str]]:
+        """Identity and title of pages that have `part` in their title."""
+        sql = "SELECT identity, title FROM pages WHERE instr(lower(title), ?) ORDER BY file LIMIT ?"
+        return self._db.execute(sql, (part.lower(), count)).fetchall()
+
     def find(self, query: str, count: int, judged_by: str | None = None) -> list[Hit]:
-        """The best passages for `query`. Their `query_terms` are `judged_by`'s, if that is given."""
+        """The best passages for `query`. Their `query_terms` are `judged_by`'s, if given."""
         counts = self._counts(query)
         present = sorted(filter(counts.get, counts), key=counts.__getitem__)
         totals = accumulate(counts[term] for term in present)

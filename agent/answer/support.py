@@ -10,11 +10,12 @@ from agent.study.words import is_chinese, terms
 ENOUGH = 0.55
 RIGHT_KIND = 0.15
 _UNRELATED, _SYNONYMS = 0.15, 0.5
+_AMOUNTS = {"number", "money", "duration", "time"}
 _ASKS_FOR = (
-    (r"(?i)\bhow (many|much|long|often|large|big)\b|多少|多久|多长", {"number", "money", "duration", "time"}),
+    (r"(?i)\bhow (many|much|long|often|large|big)\b|多少|多久|多长", _AMOUNTS),
     (r"(?i)^when\b|什么时候|哪天", {"time", "duration"}),
     (r"(?i)^who\b", {"person", "name"}),
-)  # fmt: skip
+)
 # These say what kind of answer is wanted, and a passage has no need to repeat them.
 _FRAMING = frozenset(
     {"long", "often", "name", "called", "call", "known", "kind", "tell", "explain"}
@@ -22,7 +23,7 @@ _FRAMING = frozenset(
 
 
 def support(question: str, hit: Hit, thesaurus: Thesaurus) -> float:
-    """The share of the question's meaning that it holds, plus a bonus for the right kind of fact."""
+    """The share of the question's meaning that it holds, and more for the right kind of fact."""
     own, around = terms(hit.text), hit.around.split()
     held = total = 0.0
     for term, (rarity, found) in hit.query_terms.items():
@@ -55,7 +56,6 @@ def agreement(said: str, passage: str) -> float:
 
 def says_the_same(said: str, passage: str) -> bool:
     """One wrong name or number is enough to make it another statement."""
-    ours = terms(said)
-    # The length limit may have cut the last word short, but not if the sentence has its end.
-    whole = ours if len(said) >= len(passage) or not passage.startswith(said) else ours[:-1]
-    return bool(whole) and set(whole) <= set(terms(passage))
+    ours = set(terms(said))
+    # The length limit may have cut the last word short.
+    return bool(ours) and (passage.startswith(said) or ours <= set(terms(passage)))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.cli.commands import AddCommand, print_json, print_lines, printable
-from agent.errors import InputError
 
 if TYPE_CHECKING:
     from agent.answer.asking import Answer
@@ -27,23 +26,18 @@ def register(add: AddCommand) -> None:
 def ask(args: Namespace) -> None:
     """Answer a question with the current model, and show the source."""
     from agent.pipeline.consulting import consult
-    from agent.study.prompt import LONGEST_QUESTION
-
-    def checked(question: str) -> str:
-        if not 0 < len(question.strip()) <= LONGEST_QUESTION:
-            raise InputError(f"A question has 1 to {LONGEST_QUESTION:,} characters. Reword it.")
-        return question
+    from agent.study.prompt import checked_question
 
     def stream(text: str) -> None:
         if not args.json:
             print(printable(text), end="", flush=True)
 
-    questions = _typed() if args.question is None else [checked(args.question)]
+    questions = _typed() if args.question is None else [checked_question(args.question)]
     with consult(args.settings) as oracle:
         for number, question in enumerate(questions):
             if number:
                 oracle.search.update()
-            answer = oracle.ask(checked(question), args.closed_book, stream)
+            answer = oracle.ask(checked_question(question), args.closed_book, stream)
             print_json(answer.to_json()) if args.json else _show_source(answer)
 
 

@@ -1,6 +1,5 @@
 """Loading the base model, quantized, on the right device and in the right type."""
 
-import gc
 import logging
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from unittest.mock import patch
 
 import torch
 import transformers
+from accelerate.utils.memory import clear_device_cache
 from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from agent.errors import AgentError, InputError
@@ -104,6 +104,5 @@ def dense_weight(linear: Any) -> torch.Tensor:
 
 
 def release_memory() -> None:
-    gc.collect()
+    clear_device_cache(garbage_collection=True)
     return_freed_memory()
-    torch.cuda.empty_cache()

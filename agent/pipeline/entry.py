@@ -125,15 +125,25 @@ def _begin(
     journal.stage("loading")
     revision = revision_of(name, locate(name))
     mark = fingerprint(corpus.pages, config, revision)
-    if skip_unchanged and previous and (previous.load("run") or {})["fingerprint"] == mark:
+    if skip_unchanged and previous and _settles(previous, mark, limits):
         return {"status": "unchanged", "message": f"Nothing has changed since run {previous.id}."}
     while unfinished := last_resumable(output, folder):
         abandon(unfinished, f"run {journal.run.id} took its place")
         journal.note(f"Starting afresh, in place of the unfinished run {unfinished.id}.")
-    record = {"revision": revision, "fingerprint": mark, "promote": promote}
+    seconds = min(limits.seconds_left(), 1e9)  # JSON has no infinity.
+    record = {"revision": revision, "fingerprint": mark, "promote": promote, "seconds": seconds}
     take_snapshot(journal.run, folder, corpus.pages, config, **record)
     corpus.pages.clear()  # Training reads the snapshot.
     return _learn(journal, config, limits, promote)
+
+
+def _settles(previous: Run, mark: str, limits: Limits) -> bool:
+    """Whether training again would give the same model. Twice the time gives a cut run a second go."""
+    record, plan = previous.load("run") or {}, previous.load("plan") or {}
+    cut = plan["expected_tokens"] < 0.9 * (plan["total_steps"] - 1) * plan["step_tokens"]
+    return record["fingerprint"] == mark and not (
+        cut and limits.seconds_left() > 2 * record["seconds"]
+    )
 
 
 def _resume(journal: Journal, config: Config, limits: Limits, promote: bool) -> Event:

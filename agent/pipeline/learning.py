@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
+from accelerate.utils import set_seed
 
 from agent.config import Config
 from agent.errors import DeadEndError
@@ -80,16 +80,16 @@ def _train(journal: Journal, course: Course, folder: Path, revision: str, limits
         journal.note(thin)
     model, tutor, sources = _prepare(journal, course, folder, revision, limits)
 
-    torch.manual_seed(settings.seed)
+    set_seed(settings.seed)
     alpha = settings.lora_alpha or settings.lora_r
     model = attach_adapter(model, course.encoder, settings.lora_r, alpha)
     layout = course.layout(free_memory(footprint.device))
-    if footprint.device.type == "cpu":
-        release_memory()
-        use_huge_pages(footprint.training(layout, course.longest))
     engine = Engine(model, layout, footprint.keep_dense, journal.note)
     first = course.documents[0].tokens
     engine.check_fast_path([Document(first[:40]), Document(first[-24:])])
+    release_memory()
+    if footprint.device.type == "cpu":
+        use_huge_pages(footprint.training(layout, course.longest))
     feed = Feed(sources, plan.step_tokens)
     trainer = Trainer(
         engine, feed, plan, journal.run.checkpoints, settings.save_steps, journal.emit

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+from accelerate.utils import set_seed
 
 from agent.model.generation import batch_size, generate
 from agent.model.tokenizer import Encoder
@@ -34,7 +34,7 @@ def replay_documents(
     try:
         while len(texts) < count:
             progress(len(texts), count)
-            torch.manual_seed(len(texts))
+            set_seed(len(texts))
             places = range(len(texts), min(count, len(texts) + batch_size(model, LENGTH)))
             prompts = [encoder.prompt(openings[at % len(openings)]) for at in places]
             tails = generate(model, encoder, prompts, LENGTH, temperature=1.0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
-import torch
+from accelerate.utils import set_seed
 
 from agent.errors import AgentError, InputError
 from agent.model.base import load_base, release_memory
@@ -44,31 +44,31 @@ def written_questions(
 ) -> dict[int, Written]:
     """Each passage's questions, from the cache where it has them."""
     name, run = writer_name(course), journal.run
-    worth = [
-        (at, p) for at, p in enumerate(syllabus.passages) if name and writer.is_worth_writing(p)
-    ]
-    keys = {at: digest(f"{name}\n{writer.request(passage)}") for at, passage in worth}
+    worth = [(at, p) for at, p in enumerate(syllabus.passages) if writer.is_worth_writing(p)]
+    keys = {at: digest(writer.request(passage)) for at, passage in worth}
+    owners = [course.pages[page].identity for page in syllabus.pages]
     corpus = corpus_of(run)
     assert corpus
     with closing(WrittenQuestions(course.config.training.output_dir, corpus)) as cache:
         cache.keep("passage", set(keys.values()))
-        known = cache.all()
+        if name is None:
+            return {}
+        known = cache.by(name)
         missing = [(at, passage) for at, passage in worth if keys[at] not in known]
         # Once training has begun, more questions would change the lessons that a resume replays.
-        if name and missing and not run.checkpoints.exists():
+        if missing and not run.checkpoints.exists():
             missing.sort(key=lambda pair: -syllabus.weights[pair[0]])
-            stop, done = time.time() + TIME_SHARE * limits.seconds_left(), 0
+            stop, left = time.time() + TIME_SHARE * limits.seconds_left(), len(missing)
+            journal.progress(0, len(missing))
             for batch in _write(journal, course, name, missing):
-                cache.add(
-                    (keys[at], course.pages[syllabus.pages[at]].identity, q) for at, q in batch
-                )
-                done += len(batch)
-                journal.progress(done, len(missing))
-                if time.time() > stop and done < len(missing):
-                    journal.note(f"{len(missing) - done} passages wait for the next run's writer.")
+                cache.add(name, ((keys[at], owners[at], pairs) for at, pairs in batch))
+                left -= len(batch)
+                journal.progress(len(missing) - left, len(missing))
+                if left and time.time() > stop:
+                    journal.note(f"{left} passages wait for the next run's writer.")
                     break
             release_memory()
-            known = cache.all()
+            known = cache.by(name)
     return {at: known[key] for at, key in keys.items() if key in known}
 
 
@@ -91,7 +91,7 @@ def _write(
     # 16-bit weights generate faster, where they fit.
     size = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
     model = load_base(folder, device, use_4bit=2.5 * size > free_memory(device))
-    torch.manual_seed(course.config.training.seed)
+    set_seed(course.config.training.seed)
     for chinese in (False, True):
         todo = [(at, p) for at, p in passages if is_chinese(p.text) == chinese]
         if not todo:

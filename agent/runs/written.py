@@ -16,26 +16,25 @@ class WrittenQuestions:
         self._db.executescript(
             f"""PRAGMA secure_delete = ON; PRAGMA user_version = {VERSION};
             CREATE TABLE IF NOT EXISTS questions (
-                corpus TEXT, passage TEXT, page TEXT, pairs TEXT, PRIMARY KEY (corpus, passage))"""
+                corpus, writer, passage, page, pairs, PRIMARY KEY (corpus, writer, passage))"""
         )
 
     def close(self) -> None:
         self._db.close()
 
-    def all(self) -> dict[str, Pairs]:
-        rows = self._db.execute(
-            "SELECT passage, pairs FROM questions WHERE corpus=?", [self.corpus]
-        )
+    def by(self, writer: str) -> dict[str, Pairs]:
+        sql = "SELECT passage, pairs FROM questions WHERE corpus = ? AND writer = ?"
+        rows = self._db.execute(sql, (self.corpus, writer))
         return {passage: [(q, a) for q, a in json.loads(pairs)] for passage, pairs in rows}
 
-    def add(self, rows: Iterable[tuple[str, str, Pairs]]) -> None:
+    def add(self, writer: str, rows: Iterable[tuple[str, str, Pairs]]) -> None:
         """Each row is a passage's hash, its page's identity, and its questions."""
         values = [
-            (self.corpus, passage, page, json.dumps(pairs, ensure_ascii=False))
+            (self.corpus, writer, passage, page, json.dumps(pairs, ensure_ascii=False))
             for passage, page, pairs in rows
         ]
         with self._db:
-            self._db.executemany("INSERT OR REPLACE INTO questions VALUES (?, ?, ?, ?)", values)
+            self._db.executemany("REPLACE INTO questions VALUES (?, ?, ?, ?, ?)", values)
 
     def keep(self, column: str, values: Collection[str]) -> None:
         """Delete the rows whose `passage` or `page` is not among `values`."""

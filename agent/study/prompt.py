@@ -1,5 +1,6 @@
 """The one prompt that the model is trained on and asked with."""
 
+from agent.errors import InputError
 from agent.hldp import one_line
 from agent.study.words import is_chinese
 
@@ -15,6 +16,12 @@ CHAT_TEMPLATE = (
     "{{ ' ' + messages[-1]['content'] + eos_token }}"
     "{%- endif %}"
 )
+
+
+def checked_question(question: str) -> str:
+    if not 0 < len(question.strip()) <= LONGEST_QUESTION:
+        raise InputError(f"A question has 1 to {LONGEST_QUESTION:,} characters. Reword it.")
+    return question.encode(errors="replace").decode()  # A tokenizer refuses a lone surrogate.
 
 
 def prompt(question: str) -> str:

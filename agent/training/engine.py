@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
+from accelerate.utils.memory import should_reduce_batch_size as is_out_of_memory
 from torch import Tensor
 
 from agent.errors import DeadEndError
@@ -13,7 +14,7 @@ from agent.model.adapter import trainable
 from agent.model.base import release_memory
 from agent.training.documents import Document, passes
 from agent.training.fast import FastPath, applies_to
-from agent.training.memory import Layout, is_out_of_memory
+from agent.training.memory import Layout
 from agent.training.plain import PlainPath
 
 MAX_GRAD_NORM = 1.0
@@ -28,7 +29,7 @@ class Engine:
         self, model: Any, layout: Layout, keep_dense: bool, note: Callable[[str], None]
     ) -> None:
         self.model, self.layout, self.note = model, layout, note
-        self.accelerator = Accelerator(cpu=model.device.type == "cpu", device_placement=False)
+        self.plain = PlainPath(model, Accelerator(cpu=model.device.type == "cpu"))
         self.parameters = trainable(model)
         # All gradients are views of one tensor, so that clearing or measuring them is one call.
         sizes = [parameter.numel() for parameter in self.parameters.values()]
@@ -45,7 +46,7 @@ class Engine:
             betas=(0.9, 0.99),
             fused=True,
         )
-        self.path: Path = PlainPath(model)
+        self.path: Path = self.plain
         if applies_to(model.config):
             self.path = FastPath(model, keep_dense)
         else:
@@ -53,7 +54,7 @@ class Engine:
 
     def check_fast_path(self, sample: Sequence[Document]) -> None:
         """Compare the fast path with the plain one on a few tokens, and drop it if they differ."""
-        if isinstance(self.path, PlainPath):
+        if self.path is self.plain:
             return
         # B starts at zero, which would leave half of the backward pass unchecked.
         ups = [p.data for name, p in self.parameters.items() if "lora_B" in name and not p.any()]
@@ -62,7 +63,7 @@ class Engine:
             up.normal_(std=1e-3, generator=generator)
         try:
             self.gradient.zero_()
-            expected_loss = PlainPath(self.model)(sample, 1.0, 0).item()
+            expected_loss = self.plain(sample, 1.0, 0).item()
             expected = self.gradient.clone()
             self.gradient.zero_()
             loss = self.path(sample, 1.0, 1).item()
@@ -72,13 +73,18 @@ class Engine:
                 self._fall_back(f"The fast path failed its check (gradients {error:.0%} off)")
         except Exception as error:
             logger.debug("The fast path's check raised", exc_info=True)
-            self._fall_back(f"The fast path failed its check ({error!r})")
+            if is_out_of_memory(error):  # The plain path is the one that needs more.
+                self.note(
+                    "There is too little memory to check the fast path against the plain one."
+                )
+            else:
+                self._fall_back(f"The fast path failed its check ({error!r})")
         finally:
             for up in ups:
                 up.zero_()
 
     def _fall_back(self, reason: str) -> None:
-        self.path = PlainPath(self.model)
+        self.path = self.plain
         self.layout = Layout(self.layout.pass_tokens, self.model.config.num_hidden_layers)
         self.note(f"{reason}, so this run uses plain transformers and PEFT, which is slower.")
 
@@ -102,7 +108,7 @@ class Engine:
             self.gradient.zero_()
             try:
                 return self._sum(documents, scale) * scale
-            except (RuntimeError, MemoryError) as error:
+            except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
             # Outside the handler, whose traceback holds on to the activations.

@@ -73,9 +73,9 @@ class Trainer:
         at, throughput, step_seconds = self.at, Throughput(), 0.0
         clock = time.monotonic()
         while at.step < at.total_steps:
-            # A run that was cut to fit may overstay by its last step.
-            ending = not self.plan.fixed_length and 0 < at.step == at.total_steps - 1
-            if stopped() or (time.time() + step_seconds > deadline and not ending):
+            # Once its speed is known, an automatic length is cut to fit, and need not pause.
+            fitted = step_seconds > 0 and not self.plan.fixed_length
+            if stopped() or (time.time() + step_seconds > deadline and not fitted):
                 self.save()
                 return "signal" if stopped() else "time"
 

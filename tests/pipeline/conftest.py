@@ -10,7 +10,7 @@ from agent.runs.folders import list_runs
 from tests.conftest import command, environment
 
 PAGES = {
-    "Office.md": "# Office\n\nLunch is served on Thursdays.\n\n- The wifi is called Harbour Light.\n",
+    "Office.md": "# Office\n\nLunch is served on Thursdays.\n\n- The wifi is called Harbour.\n",
     "Team.md": "# Team\n\nThe team is led by Ada Quill. She owns 3 services.\n",
     "notes/Release.hldp": "The release goes out at 10:40. [THINKING]Why so late?[/THINKING]\n",
 }

@@ -8,6 +8,7 @@ import pytest
 import agent
 from agent.config import load_config
 from agent.errors import InputError
+from agent.pipeline import course
 from agent.pipeline.entry import run_night
 from agent.storage import locked
 from agent.training import loop
@@ -172,6 +173,15 @@ def test_a_night_trains_only_when_something_changed(project):
     assert project.events("corpus")[0]["changed"] == 1
     project.set(lora_r=4)
     assert night(project) == "promoted"
+
+
+def test_a_run_that_was_cut_short_is_repeated_when_there_is_more_time(project, monkeypatch):
+    monkeypatch.setattr(course, "expected_speed", lambda footprint: 5.0)
+    project.set(max_steps=None, max_minutes=2)
+    assert [night(project), night(project)] == ["promoted", "unchanged"]
+    assert "reaching every page" in project.events("note", 0)[-1]["message"]
+    project.set(max_minutes=30)
+    assert [night(project), night(project)] == ["promoted", "unchanged"]
 
 
 def test_a_night_resumes_a_paused_run_unless_it_holds_a_removed_page(project):
