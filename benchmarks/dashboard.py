@@ -6,6 +6,7 @@ python -m benchmarks.dashboard tabs CORPUS [--browser]
 """
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -32,7 +33,8 @@ TABS, POLL_SECONDS, PHASE_SECONDS = 10, 2, 4
 
 @contextmanager
 def daemon(folder: Path) -> Iterator[Server]:
-    server = Server(folder, limits={"TICK_SECONDS": 1})
+    threads = os.environ.get("OMP_NUM_THREADS", str(psutil.cpu_count()))
+    server = Server(folder, limits={"TICK_SECONDS": 1}, OMP_NUM_THREADS=threads)
     try:
         yield server
     finally:
@@ -79,7 +81,7 @@ def api(folder: Path, args: Namespace) -> dict:
 
 @contextmanager
 def training(folder: Path, args: Namespace, steps: int) -> Iterator[Server]:
-    sections = quick_training(args.model, max_steps=steps, max_seq_length=256, lora_r=16)
+    sections = quick_training(args.model, max_steps=steps, max_seq_length=128, lora_r=16)
     configure(folder, corpus={"dir": args.corpus.absolute()}, **sections)
     with daemon(folder) as server:
         server.press("run")
@@ -146,10 +148,9 @@ def local_tabs(server: Server) -> Iterator[Callable[[float], None]]:
                 page.add_init_script("Object.defineProperty(document, 'hidden', {value: true})")
             page.goto(server.url)
         page.wait_for_timeout(5000)
-        family = [p for p in psutil.Process().children(recursive=True) if "chrom" in p.name()]
 
         def tell_all(action: Callable[[psutil.Process], None]) -> None:
-            for process in family:
+            for process in browser_processes():
                 with suppress(psutil.NoSuchProcess):
                     action(process)
 
@@ -165,26 +166,37 @@ def local_tabs(server: Server) -> Iterator[Callable[[float], None]]:
             tell_all(psutil.Process.resume)
 
 
+def browser_processes() -> list[psutil.Process]:
+    return [each for each in psutil.Process().children(recursive=True) if "chrom" in each.name()]
+
+
+def cpu_seconds(server: Server) -> float:
+    """Of the daemon and any browser. Unlike speed, this hardly depends on what else is running."""
+    return sum(sum(each.cpu_times()[:2]) for each in [server.process, *browser_processes()])
+
+
 def tabs(folder: Path, args: Namespace) -> dict:
     """One run, watched and unwatched in turn, so that the machine's drift cancels."""
     viewers = local_tabs if args.browser else remote_tabs
     with training(folder, args, 1_000_000) as server, viewers(server) as look:
-        marks, used = [time.time()], sum(server.process.cpu_times()[:2])
+        marks, used = [time.time()], [cpu_seconds(server)]
         for _ in range(args.rounds):
             for phase in (look, time.sleep):
                 phase(PHASE_SECONDS)
                 marks.append(time.time())
-        used = sum(server.process.cpu_times()[:2]) - used
+                used.append(cpu_seconds(server))
         steps = steps_of(server)
 
     phases = [[s for s in steps if start <= s["ts"] <= end] for start, end in pairwise(marks)]
     speeds = [speed(phase[0], phase[-1]) for phase in phases]
+    cores = [(after - before) / PHASE_SECONDS for before, after in pairwise(used)]
     slowdowns = [1 - seen / unseen for seen, unseen in zip(speeds[::2], speeds[1::2], strict=True)]
     return {
         "tokens_per_second": statistics.mean(speeds[1::2]),
         "slowdown": statistics.mean(slowdowns),
         "standard_error": statistics.stdev(slowdowns) / len(slowdowns) ** 0.5,
-        "daemon_cpu_share": used / (marks[-1] - marks[0]),
+        "cores_watched": statistics.mean(cores[::2]),
+        "cores_unwatched": statistics.mean(cores[1::2]),
     }
 
 
@@ -197,8 +209,8 @@ def main() -> None:
         if measure is not api:
             subparser.add_argument("corpus", type=Path)
             subparser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="cached")
-    parsers[eta].add_argument("--steps", type=int, default=150)
-    parsers[tabs].add_argument("--rounds", type=int, default=16)
+    parsers[eta].add_argument("--steps", type=int, default=250)
+    parsers[tabs].add_argument("--rounds", type=int, default=12)
     parsers[tabs].add_argument("--browser", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

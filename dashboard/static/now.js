@@ -75,8 +75,9 @@ function showHero(status) {
   $("stages").hidden = !running;
   const items = [...$("stages").children];
   const at = items.findIndex((item) => item.dataset.stages.split(" ").includes(stage));
+  const synced = status.run?.synced && !status.run.synced.error;
   items.forEach((item, i) => {
-    item.classList.toggle("done", i < at);
+    item.className = i >= at ? "" : item.dataset.stages === "sync" && !synced ? "skipped" : "done";
     item.ariaCurrent = i === at ? "step" : null;
   });
 }

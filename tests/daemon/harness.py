@@ -70,6 +70,8 @@ class Server:
     def __init__(self, folder, command="serve", limits=None, **env):
         configure(folder)
         self.folder, self.output = folder, folder / "output"
+        # On a busy machine, torch's threads spend a tiny model's run waiting for each other.
+        env = {"OMP_NUM_THREADS": "1", **env}
         self.process = psutil.Popen(
             [sys.executable, "-m", "tests.daemon.hurried", command],
             cwd=folder,

@@ -1,6 +1,5 @@
 """Real nights: the Notion stand-in, a tiny model, and the daemon between them."""
 
-
 import pytest
 
 from agent.runs.events import read_events
