@@ -9,14 +9,21 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
 
 from dashboard.guards import add_headers, admit
-from dashboard.interface import Controls, Reader
+from dashboard.interface import Controls, Desk, Reader
 
 # A tab is templates/NAME.html and static/NAME.js, which exports `update(status)`.
 TABS = {"now": "Now", "history": "History"}
+DESK_TABS = {"corpus": "Corpus", "ask": "Ask"}
+_READ_ONLY = "This dashboard only watches. Use the one that `serve` opens."
 
 
 def create_app(
-    reader: Reader, controls: Controls | None, *, token: str | None, explained: type[Exception]
+    reader: Reader,
+    controls: Controls | None,
+    desk: Desk | None,
+    *,
+    token: str | None,
+    explained: type[Exception],
 ) -> Flask:
     """Without `controls` the page is read-only. An `explained` error is shown to the user."""
     app = Flask(__name__)
@@ -27,12 +34,18 @@ def create_app(
 
     def control() -> Controls:
         if controls is None:
-            raise Forbidden("This dashboard only watches. Use the one that `serve` opens.")
+            raise Forbidden(_READ_ONLY)
         return controls
+
+    def at_desk() -> Desk:
+        if desk is None:
+            raise Forbidden(_READ_ONLY)
+        return desk
 
     @app.get("/")
     def page() -> str:
-        return render_template("index.html", tabs=TABS, controls=controls is not None)
+        tabs = TABS | DESK_TABS if desk else TABS
+        return render_template("index.html", tabs=tabs, controls=controls is not None)
 
     @app.get("/charts/<any('uPlot.iife.js', 'uPlot.min.css'):name>")
     def chart_library(name: str) -> Response:
@@ -71,6 +84,19 @@ def create_app(
             return {"error": error, "removed_pages": removed}, 409
         return reader.status()
 
+    # These are POSTs so that what people look for stays out of addresses and their history.
+    @app.post("/api/pages")
+    def pages() -> dict[str, Any]:
+        return at_desk().find_pages(_field("query", str))
+
+    @app.post("/api/page")
+    def one_page() -> dict[str, Any]:
+        return at_desk().page(_field("identity", str))
+
+    @app.post("/api/ask")
+    def ask() -> dict[str, Any]:
+        return at_desk().ask(_field("question", str), _field("closed_book", bool))
+
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> ResponseReturnValue:
         return jsonify(error=error.description), error.code or 500, error.get_headers()[1:]
@@ -84,3 +110,12 @@ def create_app(
         return {"error": f"{error}. Check the output folder, its permissions and the disk."}, 500
 
     return app
+
+
+def _field(name: str, kind: type) -> Any:
+    """From the request's JSON object. One that is left out is empty, or false."""
+    body = request.get_json()
+    value = body.get(name, kind()) if isinstance(body, dict) else None
+    if not isinstance(value, kind):
+        raise BadRequest(f"Send a JSON object in which {name} is of type {kind.__name__}.")
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -23,3 +23,13 @@ class Controls(Protocol):
 
         If it holds removed pages and is not `confirmed`, change nothing, and return how many.
         """
+
+
+class Desk(Protocol):
+    """The pages and the model. Any call may take many seconds."""
+
+    def find_pages(self, query: str) -> dict[str, Any]: ...
+
+    def page(self, identity: str) -> dict[str, Any]: ...
+
+    def ask(self, question: str, closed_book: bool) -> dict[str, Any]: ...

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections import deque
@@ -21,6 +20,7 @@ from agent.config import Config
 from agent.daemon import limits
 from agent.daemon.settings import freeze
 from agent.daemon.state import folder
+from agent.daemon.tether import tethered
 from agent.runs.fold import Fold
 from agent.runs.folders import list_runs
 from agent.runs.status import latest_run
@@ -61,10 +61,9 @@ def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> 
     output = config.training.output_dir
     # The run aims to end two graces early, is told to stop one grace early, and dies at `until`.
     grace = min(limits.GRACE_SECONDS, (until - time.time()) / 20)
-    tether = [sys.executable, "-m", "agent.daemon.tether", str(os.getpid())]
     run = ["run", "--config", str(freeze(config)), "--until", str(int(until - 2 * grace))]
     process = subprocess.Popen(
-        [*tether, sys.executable, "-m", "agent", *run],
+        tethered("agent", *run),
         env={**os.environ, "NOTION_TOKEN": config.secret("NOTION_TOKEN") or ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

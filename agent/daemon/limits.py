@@ -12,6 +12,8 @@ GRACE_SECONDS: float = 120
 """From SIGTERM to SIGKILL: time to finish a step and write a checkpoint."""
 WEBHOOK_SECONDS: float = 5
 """The wait for a webhook's answer, and between its three tries."""
+IDLE_SECONDS: float = 300
+"""How long a child for the Corpus or Ask tab waits for another request."""
 KEPT_RUNS = 365
 KEPT_INCIDENTS = 60
 LOG_BYTES = 2**20

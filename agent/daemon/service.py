@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC
 from typing import Any
 
@@ -13,6 +13,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from agent.daemon import limits
 from agent.daemon.agenda import Agenda
+from agent.daemon.desk import Desk
 from agent.daemon.machine import read_gpu
 from agent.daemon.night import work
 from agent.daemon.report import Report
@@ -39,9 +40,12 @@ def running(settings: Settings) -> Iterator[str]:
     folder(output).mkdir(parents=True, exist_ok=True)
     with locked(output, "daemon"), heartbeat(heartbeat_file(output)):
         agenda = Agenda(output, Schedule(config.schedule))
+        report = Report(output, lambda: agenda.state)
+        desk = Desk(settings, lambda: report.status()["state"] in ("running", "waiting"))
         with (
-            serving(config, Report(output, lambda: agenda.state), agenda) as url,
-            _scheduler(agenda, settings),
+            serving(config, report, agenda, desk) as url,
+            closing(desk),
+            _scheduler(agenda, settings, desk),
             ThreadPoolExecutor(1, "nights") as pool,
         ):
             worker = pool.submit(_work_nights, agenda, settings)
@@ -54,7 +58,7 @@ def running(settings: Settings) -> Iterator[str]:
 
 
 @contextmanager
-def _scheduler(agenda: Agenda, settings: Settings) -> Iterator[None]:
+def _scheduler(agenda: Agenda, settings: Settings, desk: Desk) -> Iterator[None]:
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     scheduler = BackgroundScheduler(
         timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
@@ -76,6 +80,7 @@ def _scheduler(agenda: Agenda, settings: Settings) -> Iterator[None]:
     # These also wake the scheduler, whose own timer stands still while the machine sleeps.
     scheduler.add_job(reload, "interval", seconds=limits.TICK_SECONDS)
     scheduler.add_job(sample_gpu, "interval", seconds=HEARTBEAT_SECONDS)
+    scheduler.add_job(desk.tidy, "interval", seconds=limits.TICK_SECONDS)
     scheduler.start()
     agenda.review()
     try:

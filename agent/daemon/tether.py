@@ -8,6 +8,12 @@ import sys
 _PR_SET_PDEATHSIG = 1
 
 
+def tethered(module: str, *arguments: str) -> list[str]:
+    """The command for `python -m module`, tied to this process."""
+    tether = [sys.executable, "-m", "agent.daemon.tether", str(os.getpid())]
+    return [*tether, sys.executable, "-m", module, *arguments]
+
+
 def main(parent: int, command: list[str]) -> None:
     # SIGKILL, because a hung run would ignore SIGTERM, and nobody would be left to insist.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

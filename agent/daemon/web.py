@@ -15,18 +15,20 @@ from agent.config import Config
 from agent.daemon.report import Report
 from agent.errors import AgentError, InputError
 from dashboard.app import create_app
-from dashboard.interface import Controls
+from dashboard.interface import Controls, Desk
 
 
 def watch(config: Config) -> AbstractContextManager[str]:
     """Serve the read-only dashboard of the config's output folder, and yield its URL."""
-    return serving(config, Report(config.training.output_dir), None)
+    return serving(config, Report(config.training.output_dir))
 
 
 @contextmanager
-def serving(config: Config, report: Report, controls: Controls | None) -> Iterator[str]:
+def serving(
+    config: Config, report: Report, controls: Controls | None = None, desk: Desk | None = None
+) -> Iterator[str]:
     token = config.secret("DASHBOARD_TOKEN")
-    app = create_app(report, controls, token=token, explained=AgentError)
+    app = create_app(report, controls, desk, token=token, explained=AgentError)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every short queue.
     channels: dict[int, Any] = {}
     with _listen(config) as listener:

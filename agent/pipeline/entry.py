@@ -138,7 +138,7 @@ def _begin(
 
 
 def _settles(previous: Run, mark: str, limits: Limits) -> bool:
-    """Whether training again would give the same model. Twice the time gives a cut run a second go."""
+    """Whether there is nothing to gain by training again. Twice the time helps a cut run."""
     record, plan = previous.load("run") or {}, previous.load("plan") or {}
     cut = plan["expected_tokens"] < 0.9 * (plan["total_steps"] - 1) * plan["step_tokens"]
     return record["fingerprint"] == mark and not (

@@ -102,7 +102,7 @@ class Trainer:
                 tokens=sum(self.feed.tokens.values()),
                 tokens_per_second=round(speed, 1),
                 elapsed_seconds=round(at.elapsed_seconds, 3),
-                eta_seconds=round((at.total_steps - at.step) * step_seconds, 1),
+                eta_seconds=round((at.total_steps - at.step) * step_seconds, 3),
             )
             if at.step < at.total_steps and self._save_is_due():
                 self.save()

@@ -31,3 +31,6 @@ export const pair = (term, ...details) =>
   el("div", {}, el("dt", {}, term), el("dd", {}, ...details));
 
 export const badge = (status) => span(`badge ${status}`, status);
+
+export const link = (text, href) =>
+  (href ? el("a", { href, target: "_blank", rel: "noreferrer" }, text) : text);

@@ -18,7 +18,7 @@ def test_a_real_run_is_started_watched_paused_and_resumed_by_keyboard(
     configure(tmp_path, **quick_training(tiny_model, max_steps=100_000))
     page = visit(serve())
     expect(page.get_by_text("Nothing has been trained yet")).to_be_visible()
-    for name in ("Now", "History", "Pause", "Run now"):
+    for name in ("Now", "History", "Corpus", "Ask", "Pause", "Run now"):
         page.keyboard.press("Tab")
         expect(page.locator(":focus")).to_have_text(name)
     page.keyboard.press("Enter")
