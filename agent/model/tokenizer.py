@@ -26,7 +26,8 @@ class Encoder:
         self.tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in TOKENS])
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        self.tag_ids: list[int] = [self.tokenizer.backend_tokenizer.token_to_id(t) for t in TOKENS]
+        added = self.tokenizer.get_added_vocab()
+        self.tag_ids: list[int] = [added[tag] for tag in TOKENS]
         self.end: int = self.tokenizer.eos_token_id
         bos = self.tokenizer.bos_token_id
         self.start = np.array([bos] * (self.tokenizer("a").input_ids[0] == bos), np.int32)

@@ -12,6 +12,9 @@ from agent.model.files import locate
 from agent.pipeline.limits import Limits
 from agent.pipeline.snapshot import weighted
 
+_CPU_OVERHEAD = 350 * 2**20
+"""Compiled kernels, and gaps in the heap."""
+
 
 def forecast(folder: Path, config: Config) -> dict[str, Any]:
     corpus = read_corpus(folder, config)
@@ -25,7 +28,7 @@ def forecast(folder: Path, config: Config) -> dict[str, Any]:
     layout = course.layout(free_memory(footprint.device) - footprint.weights())
     memory = footprint.weights() + footprint.training(layout, course.longest)
     if footprint.device.type == "cpu":
-        memory += psutil.Process().memory_info().rss
+        memory += psutil.Process().memory_info().rss + _CPU_OVERHEAD
     steps = math.ceil(plan.expected_tokens / plan.step_tokens)
     return {
         "pages": len(corpus.pages),
