@@ -1,6 +1,7 @@
 """Causal attention within each document of a pack. Tensors are (tokens, heads, head size)."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -46,6 +47,17 @@ def flash_attention(pack: Pack, window: int | None) -> Attention:
     return attend
 
 
+def _cuts(bounds: list[int]) -> list[int]:
+    """Short documents share a block. A long one starts its own, so that shapes come up again."""
+    cuts = [0]
+    for start, end in pairwise(bounds):
+        if end - cuts[-1] > BLOCK:
+            cuts += range(start if start > cuts[-1] else start + BLOCK, end, BLOCK)
+        if end - start > BLOCK:
+            cuts.append(end)
+    return cuts if cuts[-1] == bounds[-1] else [*cuts, bounds[-1]]
+
+
 def blocked_attention(pack: Pack, dtype: torch.dtype, window: int | None) -> Attention:
     """Batched matmuls over blocks of queries. On a CPU this beats torch's fused kernel."""
     places = np.arange(pack.bounds[-1])
@@ -53,9 +65,8 @@ def blocked_attention(pack: Pack, dtype: torch.dtype, window: int | None) -> Att
     if window:
         first_key = np.maximum(first_key, places - window + 1)
     blocks = []
-    for start in range(0, len(places), BLOCK):
-        queries = slice(start, min(start + BLOCK, len(places)))
-        keys = slice(first_key[start], queries.stop)
+    for start, stop in pairwise(_cuts(pack.bounds)):
+        queries, keys = slice(start, stop), slice(first_key[start], stop)
         seen = places[keys]
         hidden = (seen > places[queries, None]) | (seen < first_key[queries, None])
         # In a long document only the last columns hide anything.
