@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agent.model.trained import Speaker
 
 
-def _load_current(config: Config) -> tuple[Run, "Speaker"]:
+def _load_current(config: Config, adapted: bool = True) -> tuple[Run, "Speaker"]:
     output = config.training.output_dir
     run = current_model(output)
     if run is None:
@@ -24,7 +24,8 @@ def _load_current(config: Config) -> tuple[Run, "Speaker"]:
     from agent.model.trained import load_speaker
 
     with in_use(run):
-        return run, load_speaker(run.load("run") or {}, run.adapter, config.training.device)
+        adapter = run.adapter if adapted else None
+        return run, load_speaker(run.load("run") or {}, adapter, config.training.device)
 
 
 @contextmanager
@@ -43,7 +44,11 @@ def answers_to(questions: Sequence[str], config: Config, with_pages: bool) -> li
     if with_pages:
         with consult(config) as oracle:
             return [answer.text for answer in oracle.ask_all(questions)]
-    speaker = _load_current(config)[1]
+    return _from_memory(questions, config)
+
+
+def _from_memory(questions: Sequence[str], config: Config, adapted: bool = True) -> list[str]:
+    speaker = _load_current(config, adapted)[1]
     from agent.answer.recall import recall
 
     return recall(speaker, questions)
@@ -51,9 +56,5 @@ def answers_to(questions: Sequence[str], config: Config, with_pages: bool) -> li
 
 def before_and_after(questions: Sequence[str], config: Config) -> list[tuple[str, str, str]]:
     """Each question, with the base model's answer and the current model's, both from memory."""
-    from agent.answer.recall import recall
-
-    speaker = _load_current(config)[1]
-    with speaker.model.disable_adapter():
-        before = recall(speaker, questions)
-    return list(zip(questions, before, recall(speaker, questions), strict=True))
+    before = _from_memory(questions, config, adapted=False)
+    return list(zip(questions, before, _from_memory(questions, config), strict=True))
