@@ -38,7 +38,7 @@ def no_host_synchronization():
     engine = Engine(model, Layout(256, checkpointed=1), False, print)
     documents = [Document(np.arange(size, dtype=np.int32)) for size in (200, 90, 31)]
     engine.step(documents, 1e-3)
-    torch.cuda.set_sync_debug_mode("error" if torch.cuda.is_available() else "default")
+    torch.cuda.set_sync_debug_mode("error")
     try:
         loss = engine.step(documents, 1e-3)
     finally:

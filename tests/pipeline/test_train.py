@@ -91,7 +91,7 @@ def test_old_models_are_pruned_but_not_the_current_or_the_previous(project):
 
 
 def test_held_out_pages_get_a_validation_loss(project):
-    project.set(validation_fraction=0.3)
+    project.set(validation_fraction=0.3, max_steps=40)
     project.train()
     (event,) = project.events("validation")
     assert event["pages"] == 1
