@@ -66,6 +66,8 @@ def test_eval_scores_what_stock_peft_also_answers(learnt, run, tmp_path):
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8-sig")
     score = json.loads(run("eval", "q.jsonl", "--json").stdout)
     assert (score["correct"], score["total"]) == (1, 2)
+    learnt.write("Office.md", "# Office\n\nLunch is served at noon.\n")
+    assert run("eval", "q.jsonl", "--with-pages").stdout.endswith("2 of 2 right (100%).\n")
 
     tokenizer = AutoTokenizer.from_pretrained(learnt.output / "current")
     model = AutoPeftModelForCausalLM.from_pretrained(learnt.output / "current")
