@@ -97,6 +97,11 @@ def test_cells_properties_list_items_and_commands_become_passages():
     assert found[-1].setting == "Shop > Plans"
 
 
+def test_a_question_on_a_page_stays_with_its_answer():
+    found = passages_of(page("Site", "Lost your key? Ask Oona. She has spares."))
+    assert [passage.text for passage in found] == ["Lost your key? Ask Oona.", "She has spares."]
+
+
 @given(pages)
 def test_any_page_gives_lessons_that_quote_it(page):
     tutor = tutor_of(page)

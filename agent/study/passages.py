@@ -47,13 +47,26 @@ def passages_of(page: Page) -> list[Passage]:
             found += _commands(replace(place, before=opener), text)
         elif text.startswith("|") and text.endswith("|"):
             found += _table(replace(place, before=opener), text)
-        elif parts := sentences(text):
+        elif parts := _statements(text):
             leads = block.tag is Tag.LIST_ITEM or len(opener) < 40 or opener.endswith((":", "："))
             around = zip(parts, [opener if leads else "", *parts], [*parts[1:], ""], strict=False)
             found += [Passage(part, page.title, place.heading, b, a) for part, b, a in around]
             if block.tag is not Tag.LIST_ITEM:
                 opener = parts[-1]
     return [passage for passage in found if passage.field or _says_something(passage.text)]
+
+
+def _statements(text: str) -> list[str]:
+    """Sentences. A question is no answer by itself, so it stays with the one that follows."""
+    parts: list[str] = []
+    asking = False
+    for sentence in sentences(text):
+        if asking:
+            parts[-1] += " " + sentence
+        else:
+            parts.append(sentence)
+        asking = not asking and sentence.endswith(("?", "？"))
+    return parts
 
 
 def _says_something(text: str) -> bool:
