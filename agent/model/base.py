@@ -65,6 +65,10 @@ def load_shape(folder: Path) -> Any:
         raise InputError(f"Cannot use the model in {folder}: {cause} Choose another.") from None
 
 
+def head_size(shape: Any) -> int:
+    return getattr(shape, "head_dim", None) or shape.hidden_size // shape.num_attention_heads
+
+
 def load_base(
     folder: Path, device: torch.device, use_4bit: bool, dtype: torch.dtype | None = None
 ) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from transformers import GenerationConfig
 
+from agent.model.base import head_size
 from agent.model.tokenizer import Encoder, Tokens
 
 
@@ -60,7 +61,7 @@ def generate(
 def batch_size(model: Any, tokens: int) -> int:
     """How many sequences of `tokens` tokens to generate at once: their cache is the limit."""
     shape = model.config
-    head = getattr(shape, "head_dim", None) or shape.hidden_size // shape.num_attention_heads
+    head = head_size(shape)
     cache = 2 * shape.num_hidden_layers * shape.num_key_value_heads * head * model.dtype.itemsize
     return max(1, min(128, 2 * 2**30 // (cache * tokens)))
 

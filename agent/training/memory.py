@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 import torch
 
+from agent.model.base import head_size
 from agent.training.attention import BLOCK, has_flash
 from agent.training.fast import HEAD_ROWS
 
@@ -43,7 +44,7 @@ class Footprint:
 
     def _widths(self) -> tuple[int, int, int, int]:
         shape = self.shape
-        head = getattr(shape, "head_dim", None) or shape.hidden_size // shape.num_attention_heads
+        head = head_size(shape)
         queries, keys = head * shape.num_attention_heads, head * shape.num_key_value_heads
         return shape.hidden_size, shape.intermediate_size, queries, keys
 
