@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.config import Config
-from agent.corpus.reading import Corpus, read_corpus
+from agent.corpus.reading import Corpus
 from agent.errors import AgentError, DeadEndError, InputError
 from agent.model.files import locate, revision_of
 from agent.pipeline.forgetting import follow_corpus
@@ -13,7 +13,7 @@ from agent.pipeline.journal import Journal
 from agent.pipeline.limits import Limits
 from agent.pipeline.result import TrainResult, result_of
 from agent.pipeline.sitting import sit
-from agent.pipeline.snapshot import fingerprint, restore_settings, take_snapshot
+from agent.pipeline.snapshot import fingerprint, read_trainable, restore_settings, take_snapshot
 from agent.runs.closing import abandon, last_completed, last_resumable, recover
 from agent.runs.events import Event, Listener, last_event
 from agent.runs.folders import Run, new_run
@@ -82,10 +82,7 @@ def run_night(
 
 def read_pages(folder: Path, config: Config) -> Corpus:
     """Read the corpus, and have what is stored follow the pages that it has lost."""
-    corpus = read_corpus(folder, config)
-    corpus.pages[:] = [page for page in corpus.pages if page.weight > 0]
-    if not corpus.pages:
-        raise InputError("corpus.weights gives every page the weight 0. Raise one of them.")
+    corpus = read_trainable(folder, config)
     follow_corpus(folder, config, {page.identity for page in corpus.pages})
     return corpus
 

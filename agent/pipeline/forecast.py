@@ -7,17 +7,16 @@ from typing import Any
 import psutil
 
 from agent.config import Config
-from agent.corpus.reading import read_corpus
 from agent.model.files import locate
 from agent.pipeline.limits import Limits
-from agent.pipeline.snapshot import weighted
+from agent.pipeline.snapshot import read_trainable, weighted
 
 _CPU_OVERHEAD = 350 * 2**20
 """Compiled kernels, and gaps in the heap."""
 
 
 def forecast(folder: Path, config: Config) -> dict[str, Any]:
-    corpus = read_corpus(folder, config)
+    corpus = read_trainable(folder, config)
     model = locate(config.training.model_name, weights=False)
     from agent.pipeline.course import design_course
     from agent.training.memory import free_memory

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from agent.config import Config
-from agent.corpus.reading import CorpusPage
+from agent.corpus.reading import Corpus, CorpusPage, read_corpus
+from agent.errors import InputError
 from agent.runs.events import VERSION
 from agent.runs.folders import Run
 from agent.storage import atomic
@@ -23,6 +24,14 @@ class StoredPage:
     identity: str
     text: str
     weight: float
+
+
+def read_trainable(folder: Path, config: Config) -> Corpus:
+    corpus = read_corpus(folder, config)
+    corpus.pages[:] = [page for page in corpus.pages if page.weight > 0]
+    if not corpus.pages:
+        raise InputError("corpus.weights gives every page the weight 0. Raise one of them.")
+    return corpus
 
 
 def weighted(pages: Sequence[CorpusPage]) -> list[StoredPage]:

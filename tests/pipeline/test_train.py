@@ -54,6 +54,8 @@ def test_a_dry_run_needs_no_weights_and_writes_nothing(project, cli, tiny_model)
     assert plan["corpus_tokens"] > 100
     assert plan["memory_bytes"] > 0
     assert not project.output.exists()
+    project.set("corpus", weights={"*": 0})
+    assert "the weight 0" in cli("train", "corpus", "--dry-run", code=2).stderr
 
 
 def test_a_model_that_cannot_be_had_is_a_clear_error(project, cli):
