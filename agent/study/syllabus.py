@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 
 from agent.hldp import Page
 from agent.study.passages import Passage, passages_of
-from agent.study.spans import spans
+from agent.study.salience import saliences
 from agent.study.words import terms
 
 SMALLEST_DATABASE = 10
-PLAIN_WEIGHT = 0.5
 
 
 @dataclass
@@ -26,14 +25,13 @@ class Syllabus:
         self._index = sqlite3.connect(":memory:")
         self._index.execute("CREATE VIRTUAL TABLE passages USING fts5(terms, content='')")
 
-    def add(self, passage: Passage, page: int, weight: float) -> None:
+    def add(self, passage: Passage, page: int) -> None:
         # A cell's subject is in its text already; a title would make its row's neighbours match.
         text = passage.text if passage.field else f"{passage.setting} {passage.text}"
         row = (len(self.passages), " ".join(terms(text)))
         self._index.execute("INSERT INTO passages (rowid, terms) VALUES (?, ?)", row)
         self.passages.append(passage)
         self.pages.append(page)
-        self.weights.append(weight)
 
     def points_elsewhere(self, cues: Iterable[str], passage: int) -> bool:
         """Whether another passage has all of the cues too, and so would be another answer."""
@@ -52,8 +50,9 @@ def make_syllabus(pages: Iterable[Page], weights: Sequence[float]) -> Syllabus:
             key = passage.text if len(passage.text) > 30 else (passage.title, passage.text)
             if key not in seen:  # Boilerplate is learnt once.
                 seen.add(key)
-                notable = passage.field or spans(passage.text)
-                syllabus.add(passage, at, weights[at] * (1 if notable else PLAIN_WEIGHT))
+                syllabus.add(passage, at)
+    salient = zip(saliences(syllabus.passages), syllabus.pages, strict=True)
+    syllabus.weights = [salience * weights[page] for salience, page in salient]
     factors = _database_factors(families, syllabus)
     syllabus.page_weights = [w * factor for w, factor in zip(weights, factors, strict=True)]
     syllabus.weights = [

@@ -15,6 +15,7 @@ _SENTENCE_END = re.compile(
     r"|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|No)\.)(?<!e\.g\.)(?<!i\.e\.)\s+(?![a-z])"
 )
 _CLAUSE_END = re.compile(r"(?<=[,;:])\s+|(?<=[，；：])")
+_ADDRESS = re.compile(r"https?://\S+")
 LONGEST_SENTENCE = 170
 
 FUNCTION_WORDS = frozenset(
@@ -45,6 +46,10 @@ def units(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     return _WORD.findall(text)
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("", text)
 
 
 def is_function_word(word: str) -> bool:
