@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from difflib import get_close_matches
+from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -27,6 +28,7 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 from agent.errors import InputError
+from agent.storage import decode
 
 FILE_NAME = "config.json"
 
@@ -59,6 +61,8 @@ def _timezone(name: str) -> str:
 
 Location = Annotated[Path, Field(strict=False), AfterValidator(_anchored)]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(_model)]
+OptimizerName = Literal["adamw", "adamw8bit", "muon"]
+Precision = Literal["f16", "q8_0"]
 WebAddress = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
@@ -142,8 +146,12 @@ class TrainingConfig(Section):
     """Where runs and the current model are kept."""
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] | None = None
     """`cpu`, `cuda` or `cuda:N`. Automatic: the first GPU, if there is one."""
-    optimizer: Literal["adamw"] | None = None
-    """Automatic: `adamw`."""
+    processes: Annotated[int, Field(ge=1, le=64)] | None = None
+    """How many GPUs of this machine to use, from `device` on. Automatic: one, or a launcher's."""
+    deepspeed: bool = False
+    """Slice AdamW's state across the processes, with ZeRO-2. Needs `hldp-agent[deepspeed]`."""
+    optimizer: OptimizerName = "adamw"
+    """`adamw`, `adamw8bit` (the least memory) or `muon`."""
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0
     """Share of pages held out, whose loss is reported. The model does not learn them."""
     keep_models: PositiveInt = 5
@@ -166,6 +174,15 @@ class ExamConfig(Section):
     """False promotes every finished run."""
     questions: Location | None = None
     """A JSON Lines file of your own questions, which are never trained on."""
+
+
+class ExportConfig(Section):
+    to: Location | None = None
+    """A folder that is kept holding the current model. Null: only `export` writes one."""
+    format: Literal["merged", "gguf"] = "gguf"
+    """`gguf` for llama.cpp and Ollama, `merged` for vLLM and transformers."""
+    precision: Precision = "f16"
+    """Of a GGUF file: `f16`, or `q8_0` at half the size."""
 
 
 class ScheduleConfig(Section):
@@ -193,6 +210,7 @@ class Config(Section):
     training: TrainingConfig
     study: StudyConfig
     exam: ExamConfig
+    export: ExportConfig
     schedule: ScheduleConfig
     dashboard: DashboardConfig
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -203,7 +221,9 @@ class Config(Section):
         return self._folder
 
     def secret(self, name: Literal["NOTION_TOKEN", "DASHBOARD_TOKEN"]) -> str | None:
-        stored = dotenv_values(self.folder / ".env", encoding="utf-8-sig", interpolate=False)
+        file = self.folder / ".env"
+        text = _text(file) if file.is_file() else ""
+        stored = dotenv_values(stream=StringIO(text), interpolate=False)
         return (os.environ.get(name) or stored.get(name) or "").strip() or None
 
 
@@ -262,15 +282,22 @@ def make_config(values: Mapping[str, Any], folder: Path | None = None) -> Config
     return config
 
 
+def _text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes())
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
-        values = json.loads(path.read_bytes())
+        values = json.loads(_text(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. `init` writes one.") from None
     except ValueError as error:
         raise InputError(
-            f"{path} is not valid JSON: {error}. JSON is UTF-8 text with no comments, "
-            "and no comma before a closing bracket."
+            f"{path} is not valid JSON: {error}. JSON has no comments, and no comma before a "
+            "closing bracket."
         ) from None
     if not isinstance(values, dict):
         raise InputError(f'{path} must hold one JSON object, such as {{"training": {{}}}}.')

@@ -1,4 +1,4 @@
-"""Writing to disk so that a crash or a second process does no harm."""
+"""Files: reading users' text, and writing so that a crash or a second process does no harm."""
 
 import os
 import shutil
@@ -8,11 +8,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import webencodings
 from filelock import FileLock, Timeout
 
-from agent.errors import BusyError
+from agent.errors import BusyError, InputError
 
 PARTIAL = ".partial"
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, or what a byte order mark says. The caller adds the file's name to an error."""
+    try:
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        raise InputError(f"not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+    if "\0" in text:
+        raise InputError("not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def portable(path: Path, output: Path) -> str:
+    """How a path is stored: from the folder that holds `output`, so that the project can move."""
+    home = output.parent.resolve()
+    return str(path.relative_to(home) if path.is_relative_to(home) else path)
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if each.exists())
 
 
 def fsync(path: Path) -> None:
@@ -26,19 +48,32 @@ def fsync(path: Path) -> None:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to build a file or folder, which then appears whole as `target`."""
-    partial = target.with_name(f".{target.name}{PARTIAL}")
+    partial, old = _beside(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    remove(partial)
+    remove_leftovers(target)
     try:
         yield partial
         for path in [*partial.rglob("*"), partial]:
             fsync(path)
-        if partial.is_dir():
-            remove(target)  # A rename cannot replace a folder that holds files.
+        if partial.is_dir() and target.exists():
+            target.rename(old)  # A rename cannot replace a folder that holds files.
         partial.replace(target)
         fsync(target.parent)
     finally:
-        remove(partial)
+        remove_leftovers(target)
+
+
+def _beside(target: Path) -> tuple[Path, Path]:
+    return (
+        target.parent / f".{target.name}{PARTIAL}",
+        target.parent / f".{target.name}.old{PARTIAL}",
+    )
+
+
+def remove_leftovers(target: Path) -> None:
+    """Delete what a crash in `atomic` may have left."""
+    for path in _beside(target):
+        remove(path)
 
 
 def write_text(target: Path, text: str) -> None:

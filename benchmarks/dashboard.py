@@ -91,7 +91,7 @@ def training(folder: Path, args: Namespace, steps: int) -> Iterator[Server]:
 
 
 def steps_of(server: Server) -> list[dict]:
-    events, _ = read_events(list_runs(server.output)[-1].events)
+    events = read_events(list_runs(server.output)[-1].events)
     return [event for event in events if event["type"] == "step"]
 
 

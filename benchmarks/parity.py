@@ -54,7 +54,7 @@ def parity(pages, folder, steps, length):
     training = {"max_steps": steps, "max_seq_length": length, "batch_size": 1, "lora_r": 16}
     config = make_config({"training": training})
     course = design_course(
-        weighted(read_corpus(pages, config).pages), config, folder, math.inf, None
+        weighted(read_corpus(pages, config).pages), config, folder, math.inf, 1, None
     )
     curves = []
     for stepper in (fast_stepper, stock_stepper):
@@ -63,7 +63,7 @@ def parity(pages, folder, steps, length):
         step = stepper(attach_adapter(model, course.encoder, 16, 16))
         feed = Feed({"pages": Source(1, course.native([1] * len(course.pages)))}, length)
         rates = (course.plan.rate(at + 1, steps) for at in range(steps))
-        curves.append(torch.tensor([step(feed.next_batch(), rate).item() for rate in rates]))
+        curves.append(torch.tensor([float(step(feed.next_batch(), rate)) for rate in rates]))
         del model, step
         release_memory()
     ours, stock = curves

@@ -35,7 +35,7 @@ kinds = [json.loads(line).get("kind", "all") for line in args.questions.read_tex
 right = Counter(kind for kind, row in zip(kinds, score["results"], strict=True) if row["correct"])
 print(f"{score['correct']}/{score['total']} right:", end=" ")
 print(", ".join(f"{kind} {right[kind]}/{count}" for kind, count in Counter(kinds).items()))
-events = read_events(run.events)[0]
+events = read_events(run.events)
 if starts := [event["ts"] for event in events if event.get("stage") == "exam"]:
     took = (events[-1]["ts"] - starts[0]) / (events[-1]["ts"] - events[0]["ts"])
     print(f"The run took {events[-1]['ts'] - events[0]['ts']:.0f} s, {took:.1%} of it the exam.")

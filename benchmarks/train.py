@@ -77,7 +77,7 @@ def run_ours(corpus, model, rank, steps, cap):
         plan = subprocess.run([*command, "--dry-run", "--json"], capture_output=True, check=True)
         started = time.time()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        events, _ = read_events(list_runs(Path(output))[0].events)
+        events = read_events(list_runs(Path(output))[0].events)
     last = {event["type"]: event for event in events}
     steps = [event for event in events if event["type"] == "step"]
     estimate = json.loads(plan.stdout)["memory_bytes"] / GIB

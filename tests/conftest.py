@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,11 @@ def environment(**extra):
     """The environment of a child process: this checkout, no Hub, none of the user's secrets."""
     inherited = {k: v for k, v in os.environ.items() if not k.endswith("_TOKEN")}
     return {**inherited, "PYTHONPATH": str(ROOT), "HF_HUB_OFFLINE": "1", **extra}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
 
 
 def command(*args):

@@ -10,8 +10,10 @@ from itertools import accumulate
 from pathlib import Path
 
 from agent.config import Config
-from agent.corpus.reading import CorpusFile, list_files, read_file
+from agent.corpus.listing import CorpusFile, list_files
+from agent.corpus.reading import read_file
 from agent.errors import InputError
+from agent.storage import portable
 from agent.study.chance import digest
 from agent.study.passages import passages_of
 from agent.study.words import terms
@@ -54,7 +56,7 @@ def notion_url(identity: str) -> str | None:
 
 
 def index_file(output: Path, corpus: Path) -> Path:
-    return output / "cache" / f"search-{VERSION}-{digest(str(corpus))}.sqlite"
+    return output / "cache" / f"search-{VERSION}-{digest(portable(corpus, output))}.sqlite"
 
 
 @contextmanager

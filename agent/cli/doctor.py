@@ -18,6 +18,7 @@ from agent.daemon.schedule import Schedule
 from agent.daemon.web import checked_address
 from agent.errors import AgentError
 from agent.model.files import cached, locate
+from agent.storage import nearest_existing
 
 Level = Literal["ok", "warning", "error"]
 Answer = tuple[Level, str]
@@ -95,7 +96,7 @@ def _corpus(config: Config) -> Answer:
 
 def _disk(config: Config) -> Answer:
     output = config.training.output_dir
-    nearest = next(path for path in (output, *output.parents) if path.exists())
+    nearest = nearest_existing(output)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         return "error", f"{nearest} is not a folder that you can write. Change training.output_dir."
     if shortage := disk_shortage(output):
@@ -136,12 +137,11 @@ def _memory(config: Config) -> Answer:
     settings = config.training
     if not (model := cached(settings.model_name, weights=False)):
         return "warning", "Not checked, as the model's size is unknown. Mend the model first."
-    from agent.model.base import compute_dtype, load_shape, pick_device
+    from agent.model.base import load_shape, pick_device
     from agent.training.memory import Footprint, free_memory
 
     device, longest = pick_device(settings.device), settings.max_seq_length
-    shape, dtype = load_shape(model), compute_dtype(device)
-    footprint = Footprint(shape, device, dtype, settings.use_4bit, settings.lora_r)
+    footprint = Footprint.of(load_shape(model), device, settings)
     leanest = footprint.fit(longest, longest, free=0)
     needed, free = footprint.weights() + footprint.training(leanest, longest), free_memory(device)
     figures = f"Training needs at least {size(needed)} on {device}, and {size(free)} is free."

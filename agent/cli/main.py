@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser
 from collections.abc import Sequence
 from io import TextIOWrapper
 
@@ -11,10 +11,19 @@ from agent.cli.commands import Handler, add_shared_options
 from agent.errors import AgentError
 
 
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # It takes as long to import as all the rest.
+
+        print(f"hldp-agent {version('hldp-agent')}")
+        parser.exit()
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="hldp-agent", description="Turn a Notion workspace into a private model that knows it."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(name: str, handler: Handler, *, json: bool = False) -> ArgumentParser:

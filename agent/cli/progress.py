@@ -21,6 +21,7 @@ _STAGES = {
     "lessons": "Preparing lessons",
     "training": "Training",
     "exam": "Examining",
+    "export": "Exporting",
 }
 
 
@@ -42,7 +43,8 @@ def _line(event: Event) -> str | None:
         case "corpus":
             text = "Pages: {pages} ({added} added, {changed} changed, {removed} removed)."
         case "plan":
-            text = "Training {total_steps:,} steps of about {step_tokens:,} tokens on {device}."
+            text = "Training {total_steps:,} steps of about {step_tokens:,} tokens on {device}"
+            text += ", in {processes} processes." if event["processes"] > 1 else "."
         case "validation":
             text = "Validation loss {loss:.3f}, on {pages} held-out page(s)."
         case "exam":
@@ -78,9 +80,9 @@ def _meter(event: Event) -> tuple[int, int | None, str]:
 
 
 @contextmanager
-def terminal(quiet_stdout: bool = False) -> Iterator[Listener]:
-    console = Console(stderr=quiet_stdout, markup=False, highlight=False, emoji=False)
-    stream = sys.stderr if quiet_stdout else sys.stdout
+def terminal() -> Iterator[Listener]:
+    stream = sys.stdout
+    console = Console(file=stream, markup=False, highlight=False, emoji=False)
     columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[text]}")
     bar = Progress(
         *columns, console=console, transient=True, refresh_per_second=2, disable=not stream.isatty()

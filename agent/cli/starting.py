@@ -1,7 +1,9 @@
 """The first commands that a new user runs: `init` and `demo`."""
 
 import json
+import shlex
 import shutil
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -72,7 +74,8 @@ def demo(args: Namespace) -> None:
         questions = [q.question for q in read_questions(SAMPLE / "questions.jsonl")[:5]]
         for question, before, after in before_and_after(questions, config):
             print_lines(["", question, f"  before: {before}", f"  after:  {after}"])
-        print(f'\nAsk your own: python -m agent ask --config {file} "..."')
+        again = [sys.executable, "-m", "agent", "ask", "--config", str(file)]
+        print(f'\nAsk your own: {shlex.join(again)} "..."')
 
 
 def _copy_sample(corpus: Path) -> None:

@@ -1,11 +1,10 @@
 """The status object, as lines for a terminal."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from agent.cli.commands import printable
 
 
 def describe(status: dict[str, Any]) -> str:
@@ -15,8 +14,7 @@ def describe(status: dict[str, Any]) -> str:
         lines += [f"  {problem['cause']}", f"  {problem['advice']}"]
     if status["run"] is None and status["daemon"]["state"] == "none":
         lines += ["", "Nothing has run yet. `doctor` checks the set-up; `serve` runs every night."]
-    # A message can quote a page's title, which must not steer the terminal.
-    return _CONTROL.sub("?", "\n".join(lines))
+    return printable("\n".join(lines))
 
 
 def _facts(status: dict[str, Any]) -> Iterator[tuple[str, str]]:

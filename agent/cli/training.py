@@ -1,7 +1,9 @@
 """The commands that train: `train` and `run`."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,8 +50,13 @@ def run(args: Namespace) -> None:
 
 def show_run(work: Callable[["Listener"], "TrainResult"], json: bool = False) -> "TrainResult":
     from agent.cli.progress import terminal
+    from agent.pipeline.launching import is_helper
 
-    with terminal(quiet_stdout=json) as show:
+    if is_helper():  # The first process alone speaks.
+        with redirect_stdout(sys.stderr):
+            return work(lambda event: None)
+    # With --json, standard output is kept from the progress lines and from libraries alike.
+    with redirect_stdout(sys.stderr if json else sys.stdout), terminal() as show:
         result = work(show)
     if json:
         print_json(asdict(result) | {"output_dir": str(result.output_dir)})

@@ -19,7 +19,7 @@ from agent.corpus.naming import page_file, safe_name
 from agent.corpus.redaction import describe, redact, redact_text
 from agent.errors import InputError
 from agent.sources.archive import HOW_TO_EXPORT, Export, open_export
-from agent.sources.files import HLDP, decode, first_column, split_suffix
+from agent.sources.files import HLDP, first_column, split_suffix
 from agent.sources.layout import Layout, name_and_id
 from agent.sources.markdown import file_page
 
@@ -130,7 +130,7 @@ def _convert(export: Export, config: Config, notes: list[str]) -> Iterator[_Conv
         ancestors, id = layout.ancestors(file), name_and_id(file)[1]
         above = [titles.get(ancestor.file, ancestor.name) for ancestor in ancestors]
         try:
-            source = decode(export.pages[file]())
+            source = storage.decode(export.pages[file]())
             is_row = bool(ancestors) and ancestors[-1].is_database
             page = file_page(file, source, above, config.hldp, is_row)
             page, text, found = redact(page, title_column(ancestors[-1].table if is_row else None))

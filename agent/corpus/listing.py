@@ -78,6 +78,15 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
     return sorted(chosen.values(), key=lambda found: found.file)
 
 
+def all_copies(folder: Path, config: Config) -> dict[str, list[Path]]:
+    """Every file of each identity, whether or not it counts."""
+    copies: dict[str, list[Path]] = {}
+    for name in _survey(folder, config)[0] if folder.is_dir() else ():
+        if split_suffix(name)[1] != ".csv":
+            copies.setdefault(name_and_id(name)[1] or name, []).append(folder / name)
+    return copies
+
+
 class Bans:
     """Exclusion and deletion by identity. The configured corpus's bans hold in any folder."""
 

@@ -55,7 +55,7 @@ class Mirror:
     def _sweep(self) -> None:
         for file in self._index.strays():
             path = self.folder / file
-            path.with_name(f".{path.name}{storage.PARTIAL}").unlink(missing_ok=True)
+            storage.remove_leftovers(path)
             if not self._is_alias(path):
                 path.unlink(missing_ok=True)
             with suppress(OSError):

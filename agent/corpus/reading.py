@@ -7,24 +7,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from agent.config import Config, HldpConfig
-from agent.corpus.exclusions import exclude_page, fingerprint
+from agent.corpus.exclusions import fingerprint
 from agent.corpus.listing import CorpusFile, list_files
 from agent.corpus.redaction import describe, redact, redact_text
 from agent.errors import InputError
 from agent.hldp import Page
-from agent.sources.files import decode, first_column, read_bytes
+from agent.sources.files import first_column, read_bytes
 from agent.sources.layout import Ancestor
 from agent.sources.markdown import file_page
-
-__all__ = [
-    "Corpus",
-    "CorpusFile",
-    "CorpusPage",
-    "exclude_page",
-    "list_files",
-    "read_corpus",
-    "read_file",
-]
+from agent.storage import decode
 
 
 @dataclass(slots=True)

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from agent.corpus.labelled import MASK, is_label, is_value, looks_secret
 from agent.corpus.secrets import KEY_BODY, RULES, Rule
-from agent.hldp import Block, Page, write
+from agent.hldp import Block, Page, pipe_cells, pipe_row, write
 from agent.hldp.page import SCHEME
-from agent.sources.shapes import pipe_cells, pipe_row
 
 
 def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent.daemon import limits
 from agent.runs.closing import COMPLETED
+from agent.runs.exports import exports_of
 from agent.runs.fold import Fold
 from agent.runs.folders import Run, list_runs
 from agent.runs.models import models_lock, prune_models
@@ -32,7 +33,8 @@ def tidy(output: Path, keep_models: int) -> None:
         for index, run in enumerate(runs):
             if run in spared or run.adapter.is_dir() or run.resumable():
                 continue
-            if index < len(runs) - limits.KEPT_RUNS:
+            # `forget` needs the manifest of a run for as long as an export of it exists.
+            if index < len(runs) - limits.KEPT_RUNS and not exports_of(run):
                 remove(run.folder.rename(doomed))
             elif run.events.exists() and run.events.stat().st_size > _LARGE_RECORD:
                 _thin(run)

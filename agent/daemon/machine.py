@@ -10,6 +10,7 @@ import pynvml
 from agent.daemon.state import Gpu
 from agent.runs.folders import list_runs
 from agent.runs.models import stored_models
+from agent.storage import nearest_existing
 
 LEAST_DISK = 32 * 2**20
 # Three checkpoints and one being written, each with two optimizer moments; then the adapter.
@@ -67,7 +68,7 @@ def gpu_in_use(gpu: Gpu | None) -> str | None:
 
 def free_disk(path: Path) -> int:
     """Free bytes where `path` is, or will be."""
-    return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+    return shutil.disk_usage(nearest_existing(path)).free
 
 
 def disk_shortage(output: Path) -> str | None:

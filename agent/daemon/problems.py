@@ -71,6 +71,11 @@ def _of_runs(status: dict[str, Any]) -> Iterator[Problem]:
     elif synced.get("failed"):
         cause = f"Notion did not give {_pages(synced['failed'])}; any earlier copy was kept."
         yield _problem("sync", "The sync was incomplete", cause, "`sync` names them.")
+    if run.get("export_error"):
+        advice = "Mend the cause. The next run tries again, as does `export`."
+        yield _problem(
+            "export", "The export is out of date", run["export_error"], advice, error=True
+        )
     quiet = status["now"] - (run.get("updated_at") or status["now"])
     if run.get("status") == "running" and quiet > _QUIET_SECONDS and status["stage"] != "loading":
         cause = f"Its process lives, but has reported nothing for {quiet // 60:.0f} minutes."

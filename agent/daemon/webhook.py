@@ -1,12 +1,9 @@
 """Tells another system how the night went."""
 
-import json
 import socket
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
 
+import httpx
 from tenacity import Retrying, stop_after_attempt, wait_fixed
 
 from agent.daemon import limits
@@ -28,6 +25,7 @@ def news(status: str, run: dict[str, Any] | None) -> dict[str, Any] | None:
     sync_failed = bool((run.get("synced") or {}).get("error"))
     items = [_NEWS[status]] if status in _NEWS else []
     items += ["Notion could not be synced"] if sync_failed else []
+    items += ["the export failed"] if run.get("export_error") else []
     if not items:
         return None
     host = socket.gethostname()
@@ -50,15 +48,13 @@ def deliver(url: str, body: dict[str, Any]) -> str | None:
     )
     # No message repeats the address, which is often a secret.
     try:
-        retrying(_post, url, json.dumps(body).encode())
-    except HTTPError as error:
-        return f"Its server answered {error.code}."
-    except (OSError, HTTPException, ValueError) as error:
-        cause = type(getattr(error, "reason", error)).__name__
-        return f"Its server could not be reached ({cause})."
+        retrying(_post, url, body)
+    except httpx.HTTPStatusError as error:
+        return f"Its server answered {error.response.status_code}."
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        return f"Its server could not be reached ({type(error).__name__})."
     return None
 
 
-def _post(url: str, body: bytes) -> None:
-    headers = {"Content-Type": "application/json", "User-Agent": "hldp-agent"}
-    urlopen(Request(url, body, headers), timeout=limits.WEBHOOK_SECONDS).close()
+def _post(url: str, body: dict[str, Any]) -> None:
+    httpx.post(url, json=body, timeout=limits.WEBHOOK_SECONDS).raise_for_status()

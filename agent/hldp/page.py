@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agent.hldp.tags import Tag
 
 SCHEME = "HLDP://"
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 
@@ -17,6 +18,16 @@ def one_line(text: str) -> str:
 def page_path(titles: Iterable[str]) -> str:
     """The path for a page's ancestry, root first and the page itself last."""
     return SCHEME + "/".join(one_line(title).replace("/", "／") for title in titles)
+
+
+def pipe_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def pipe_cells(row: str) -> list[str]:
+    """The cells of a table's row, still escaped."""
+    inner = row.strip().removeprefix("|").removesuffix("|")
+    return [cell.strip() for cell in _CELL_BORDER.split(inner)]
 
 
 @dataclass(slots=True)

@@ -19,20 +19,22 @@ for library in ("bitsandbytes", "kernels"):
 with patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
     from bitsandbytes.functional import dequantize_4bit
     from bitsandbytes.nn import Linear4bit
+    from bitsandbytes.optim import AdamW8bit as AdamW8bit
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
 
-def pick_device(name: str | None) -> torch.device:
+def pick_device(name: str | None, process: int = 0) -> torch.device:
+    """A machine's further processes take the cards after the named one."""
     device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     if device.type == "cpu":
         return device
-    index, count = device.index or 0, torch.cuda.device_count()
+    index, count = (device.index or 0) + process, torch.cuda.device_count()
     if index >= count:
         raise InputError(
-            f"training.device is {name}, but torch sees {count} GPUs. Check the driver and "
-            "that torch is a CUDA build, or name another device."
+            f"This run needs cuda:{index}, but torch sees {count} GPUs. Check the driver and that "
+            "torch is a CUDA build, or change training.device or training.processes."
         )
     torch.cuda.set_device(index)
     return torch.device("cuda", index)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -10,15 +11,17 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from agent.errors import AgentError, InputError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "tokenizer.model"]
-_LICENCES = {
-    "Qwen/Qwen2.5-3B": "qwen-research (non-commercial use only; Qwen/Qwen2.5-1.5B and "
-    "Qwen/Qwen3-4B-Base are Apache-2.0)",
-    "HuggingFaceTB/SmolLM2-135M": "Apache-2.0",
-}
+_QWEN_RESEARCH = (
+    "qwen-research (non-commercial use only; Qwen/Qwen2.5-1.5B and Qwen/Qwen3-4B-Base are "
+    "Apache-2.0)"
+)
+_APACHE = re.compile(r"Qwen/Qwen2\.5-(0\.5|1\.5|7|14|32)B|Qwen/Qwen3-\d|HuggingFaceTB/SmolLM2-")
 
 
 def licence(name: str) -> str:
-    return _LICENCES.get(name, "stated on its model card")
+    if name.startswith("Qwen/Qwen2.5-3B"):
+        return _QWEN_RESEARCH
+    return "Apache-2.0" if _APACHE.match(name) else "stated on its model card"
 
 
 def cached(name: str, revision: str | None = None, weights: bool = True) -> Path | None:

@@ -7,7 +7,8 @@ from typing import Any
 from agent.answer.search import Search, notion_url
 from agent.config import Config
 from agent.corpus.index import page_reports
-from agent.corpus.reading import list_files, read_file
+from agent.corpus.listing import list_files
+from agent.corpus.reading import read_file
 from agent.corpus.redaction import describe
 from agent.errors import InputError
 from agent.model.files import cached

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from agent.answer.search import open_search
 from agent.config import Config
-from agent.errors import AgentError
 from agent.runs.folders import Run
-from agent.runs.models import current_model, in_use
+from agent.runs.models import in_use, require_current
 from agent.runs.removed import corpus_of
 
 if TYPE_CHECKING:
@@ -17,10 +16,7 @@ if TYPE_CHECKING:
 
 
 def _load_current(config: Config, adapted: bool = True) -> tuple[Run, "Speaker"]:
-    output = config.training.output_dir
-    run = current_model(output)
-    if run is None:
-        raise AgentError(f"{output} has no current model. `train corpus/` or `run` makes one.")
+    run = require_current(config.training.output_dir)
     from agent.model.trained import load_speaker
 
     with in_use(run):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.config import Config
-from agent.model.base import compute_dtype, load_shape, pick_device
+from agent.model.base import load_shape, pick_device
 from agent.model.tokenizer import Encoder
 from agent.pipeline.questions import read_questions
 from agent.pipeline.snapshot import StoredPage
@@ -14,12 +14,14 @@ from agent.study.chance import stable_fraction
 from agent.study.scoring import ExamQuestion
 from agent.training.documents import Document
 from agent.training.feed import rotating
-from agent.training.memory import Footprint, Layout, best_pass_tokens
+from agent.training.memory import Footprint, best_pass_tokens
 from agent.training.plan import Plan, expected_speed, make_plan
 from agent.training.splitting import Splitter
 
 NATIVE_SHARE = 0.08
 REPLAY_SHARE = 0.15
+QUICK_TOKENS = {"cpu": 250_000, "cuda": 4_000_000}
+"""What takes minutes, not hours."""
 LESSON_TOKENS = 40
 """Roughly what one more lesson costs, with its share of the rest."""
 
@@ -72,29 +74,35 @@ class Course:
             f"tokens a page, reaching {reach}. Allow more time, or narrow the corpus."
         )
 
-    def layout(self, free: int) -> Layout:
+    @property
+    def pass_tokens(self) -> int:
         settings, best = self.config.training, best_pass_tokens(self.footprint.device)
         most = settings.batch_size * settings.max_seq_length if settings.batch_size else math.inf
         # A batch may run half a document over its size, which should not cost a second pass.
         batch = self.plan.step_tokens + self.longest
-        return self.footprint.fit(int(min(best, most, batch)), self.longest, free)
+        return int(min(best, most, batch))
 
 
 def design_course(
-    pages: Sequence[StoredPage], config: Config, model: Path, seconds: float, plan: Plan | None
+    pages: Sequence[StoredPage],
+    config: Config,
+    model: Path,
+    seconds: float,
+    processes: int,
+    plan: Plan | None,
 ) -> Course:
     """Tokenize the pages and, unless a resumed run brings its `plan`, fit one to them."""
     settings = config.training
     device, shape, encoder = pick_device(settings.device), load_shape(model), Encoder(model)
-    footprint = Footprint(shape, device, compute_dtype(device), settings.use_4bit, settings.lora_r)
+    footprint = Footprint.of(shape, device, settings)
     trained, held_out = _hold_out(pages, settings.validation_fraction)
     tokens = list(encoder.pages(page.text for page in trained))
     corpus_tokens, speed = sum(map(len, tokens)), expected_speed(footprint)
 
     lightest = min(1.0, max(page.weight for page in trained))
     weighed = sum(len(t) * page.weight for t, page in zip(tokens, trained, strict=True)) / lightest
-    wanted = _wanted_tokens(math.ceil(weighed), config.study.enabled)
-    plan = plan or make_plan(settings, wanted, speed * seconds, shape.hidden_size)
+    wanted = _wanted_tokens(math.ceil(weighed), config.study.enabled, QUICK_TOKENS[device.type])
+    plan = plan or make_plan(settings, wanted, speed * seconds, processes, shape.hidden_size)
 
     limit = min(settings.max_seq_length, plan.step_tokens, shape.max_position_embeddings)
     split = Splitter(encoder, limit)
@@ -117,14 +125,14 @@ def design_course(
         validation=[Document(part) for page in unseen for part in split(page)],
         held_out=len(held_out),
         longest=max(min(limit, 256), *(len(document.tokens) for document in documents)),
-        speed=speed,
+        speed=speed * processes,
     )
 
 
-def _wanted_tokens(corpus_tokens: int, study: bool) -> int:
-    """A small corpus gets more for each of its tokens, since that costs only minutes."""
+def _wanted_tokens(corpus_tokens: int, study: bool, quick: int = QUICK_TOKENS["cpu"]) -> int:
+    """A small corpus gets more for each of its tokens, as long as that stays `quick`."""
     if study:
-        return max(25 * corpus_tokens, min(100 * corpus_tokens, 250_000))
+        return max(25 * corpus_tokens, min(100 * corpus_tokens, quick))
     return max(3 * corpus_tokens, min(20 * corpus_tokens, 100_000))
 
 

@@ -22,9 +22,11 @@ def forecast(folder: Path, config: Config) -> dict[str, Any]:
     from agent.training.memory import free_memory
 
     seconds = Limits(config.training).seconds_left()
-    course = design_course(weighted(corpus.pages), config, model, seconds, None)
+    processes = config.training.processes or 1
+    course = design_course(weighted(corpus.pages), config, model, seconds, processes, None)
     plan, footprint = course.plan, course.footprint
-    layout = course.layout(free_memory(footprint.device) - footprint.weights())
+    free = free_memory(footprint.device) - footprint.weights()
+    layout = footprint.fit(course.pass_tokens, course.longest, free)
     memory = footprint.weights() + footprint.training(layout, course.longest)
     if footprint.device.type == "cpu":
         memory += psutil.Process().memory_info().rss + _CPU_OVERHEAD

@@ -8,19 +8,20 @@ from pathlib import Path
 
 from agent.answer.search import index_file, open_search
 from agent.config import Config
+from agent.corpus.exclusions import exclude_page
 from agent.corpus.index import FILE_NAME, open_index
+from agent.corpus.listing import all_copies, list_files
 from agent.corpus.mirror import Mirror
-from agent.corpus.reading import exclude_page, list_files, read_file
+from agent.corpus.reading import read_file
 from agent.errors import InputError
 from agent.runs.closing import abandon, recover
 from agent.runs.events import read_events
+from agent.runs.exports import delete_exports
 from agent.runs.folders import Run, list_runs
-from agent.runs.models import delete_model, models_lock, stored_models
+from agent.runs.models import delete_model, exports_lock, models_lock, stored_models
 from agent.runs.removed import corpus_of, mark_removed, trained_pages
 from agent.runs.written import WrittenQuestions
-from agent.sources.files import HLDP, MARKDOWN, split_suffix, walk
 from agent.sources.ids import parse_id
-from agent.sources.layout import name_and_id
 from agent.storage import locked, write_text
 
 
@@ -58,10 +59,7 @@ def follow_stored_models(config: Config, *more: Path | None) -> None:
 def find_traces(page: str, config: Config) -> Traces:
     """`page` is a Notion id or URL, a file, or a title."""
     folder, output = config.corpus.dir.resolve(), config.training.output_dir
-    copies: dict[str, list[Path]] = {}
-    for prefix, names in walk(folder, skip=[output]) if folder.is_dir() else ():
-        for name in (prefix + n for n in names if split_suffix(n)[1] in (HLDP, *MARKDOWN)):
-            copies.setdefault(name_and_id(name)[1] or name, []).append(folder / name)
+    copies = all_copies(folder, config)
     given = {run: trained_pages(run) for run in list_runs(output)}
 
     paths = {Path(page).resolve(), folder / page}
@@ -88,7 +86,7 @@ def _titled(title: str, config: Config) -> str:
 def forget(identity: str, config: Config) -> None:
     """The exclusion comes first, so that a crash leaves the page out, and a repeat finishes."""
     folder, output = config.corpus.dir.resolve(), config.training.output_dir
-    with locked(output, "training"), locked(folder, "corpus"):
+    with locked(output, "training"), locked(folder, "corpus"), exports_lock(output):
         recover(output)
         traces = find_traces(identity, config)
         exclude_page(folder, identity)
@@ -100,6 +98,7 @@ def forget(identity: str, config: Config) -> None:
         for run in traces.runs:
             if run.resumable():
                 abandon(run, "it held a page that was forgotten")
+            delete_exports(run)
             with models_lock(output):
                 delete_model(run)
                 for link in (output / "current", output / "previous"):
@@ -107,11 +106,14 @@ def forget(identity: str, config: Config) -> None:
                         link.unlink()
             _strike_title(run, identity)
         follow_stored_models(config, *map(corpus_of, traces.runs))
+        for gone in {c for c in map(corpus_of, traces.runs) if c and not c.is_dir()}:
+            index_file(output, gone).unlink(missing_ok=True)
+            follow_corpus(gone, config, identities=())
 
 
 def _strike_title(run: Run, identity: str) -> None:
     """The exam names the pages that were learnt worst. This is the one edit of an events file."""
-    events = read_events(run.events)[0]
+    events = read_events(run.events)
     for event in events:
         if event["type"] == "exam":
             event["worst_pages"] = [p for p in event["worst_pages"] if p["identity"] != identity]

@@ -1,19 +1,17 @@
 """From a run's snapshot to its staged adapter."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from accelerate.utils import set_seed
-
 from agent.config import Config
 from agent.errors import DeadEndError
 from agent.hldp import parse
-from agent.model.adapter import attach_adapter, save_adapter
+from agent.model.adapter import save_adapter
 from agent.model.base import load_base, release_memory
 from agent.model.files import locate, revision_of
-from agent.model.heap import use_huge_pages
 from agent.pipeline.course import Course, design_course
 from agent.pipeline.exam import set_paper
 from agent.pipeline.journal import Journal
@@ -26,15 +24,18 @@ from agent.storage import atomic
 from agent.study.lessons import Tutor
 from agent.study.prompt import CHAT_TEMPLATE
 from agent.study.syllabus import make_syllabus
+from agent.training.assembly import Brief, assemble
+from agent.training.crew import Crew
 from agent.training.documents import Document
-from agent.training.engine import Engine
 from agent.training.feed import Feed, Source
+from agent.training.helper import own_crew
 from agent.training.loop import Trainer
-from agent.training.memory import free_memory, peak_memory
+from agent.training.memory import peak_memory
 from agent.training.plan import Plan
 
 
-def learn(journal: Journal, config: Config, limits: Limits) -> None:
+def learn(journal: Journal, config: Config, limits: Limits, crew: Crew | None) -> None:
+    """`crew` is a launcher's. Without one, the run starts the processes that it needs."""
     run, name = journal.run, config.training.model_name
     if staged_adapter(run).exists():
         return
@@ -46,10 +47,12 @@ def learn(journal: Journal, config: Config, limits: Limits) -> None:
         )
     stored = run.load("plan")
     plan = Plan(**stored) if stored else None
-    course = design_course(read_snapshot(run), config, folder, limits.seconds_left(), plan)
+    size = crew.size if crew else config.training.processes or 1
+    course = design_course(read_snapshot(run), config, folder, limits.seconds_left(), size, plan)
     run.store("plan", asdict(course.plan))
     try:
-        _train(journal, course, folder, revision, limits)
+        with nullcontext(crew) if crew else own_crew(config.training) as crew:
+            _train(journal, course, folder, revision, limits, crew)
     finally:
         release_memory()
 
@@ -74,22 +77,18 @@ def _prepare(
     return model, tutor, study_sources(journal, course, tutor, model, revision)
 
 
-def _train(journal: Journal, course: Course, folder: Path, revision: str, limits: Limits) -> None:
+def _train(
+    journal: Journal, course: Course, folder: Path, revision: str, limits: Limits, crew: Crew
+) -> None:
     settings, plan, footprint = course.config.training, course.plan, course.footprint
     if thin := course.coverage(plan.expected_tokens):
         journal.note(thin)
     model, tutor, sources = _prepare(journal, course, folder, revision, limits)
 
-    set_seed(settings.seed)
-    alpha = settings.lora_alpha or settings.lora_r
-    model = attach_adapter(model, course.encoder, settings.lora_r, alpha)
-    layout = course.layout(free_memory(footprint.device))
-    engine = Engine(model, layout, footprint.keep_dense, journal.note)
     first = course.documents[0].tokens
-    engine.check_fast_path([Document(first[:40]), Document(first[-24:])])
-    release_memory()
-    if footprint.device.type == "cpu":
-        use_huge_pages(footprint.training(layout, course.longest))
+    sample = [Document(first[:40]), Document(first[-24:])]
+    brief = Brief(settings, revision, course.pass_tokens, course.longest, sample)
+    engine = assemble(model, course.encoder, brief, crew, journal.note)
     feed = Feed(sources, plan.step_tokens)
     trainer = Trainer(
         engine, feed, plan, journal.run.checkpoints, settings.save_steps, journal.emit
@@ -101,6 +100,7 @@ def _train(journal: Journal, course: Course, folder: Path, revision: str, limits
         step_tokens=plan.step_tokens,
         learning_rate=plan.learning_rate,
         device=str(footprint.device),
+        processes=crew.size,
         shares={name: source.share for name, source in sources.items()},
         **asdict(engine.layout),
     )
@@ -123,4 +123,4 @@ def _train(journal: Journal, course: Course, folder: Path, revision: str, limits
         opening = "{{- bos_token }}" * len(course.encoder.start)
         course.encoder.tokenizer.chat_template = opening + CHAT_TEMPLATE
         with atomic(staged_adapter(journal.run)) as staged:
-            save_adapter(model, course.encoder, staged, settings.model_name, revision)
+            save_adapter(engine.model, course.encoder, staged, settings.model_name, revision)

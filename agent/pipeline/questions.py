@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from agent.errors import InputError
-from agent.sources.files import decode, read_bytes
+from agent.sources.files import read_bytes
+from agent.storage import decode
 from agent.study.scoring import ExamQuestion, parse_questions
 
 

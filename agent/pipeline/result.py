@@ -26,7 +26,7 @@ class TrainResult:
 def step_events(run: Run) -> list[Event]:
     """One event a step. A resume replaces those that followed its checkpoint."""
     steps: list[Event] = []
-    for event in read_events(run.events)[0]:
+    for event in read_events(run.events):
         if event["type"] == "step":
             steps[event["step"] - 1 :] = [event]
     return steps

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from agent.config import Config
 from agent.errors import AgentError, DeadEndError, InputError
+from agent.pipeline.exporting import export_current, export_is_stale
 from agent.pipeline.journal import Journal
 from agent.pipeline.limits import Limits, Paused
 from agent.pipeline.result import TrainResult, result_of
-from agent.runs.closing import complete, drop_progress
+from agent.runs.closing import drop_progress, finish, install
 from agent.runs.events import VERSION, Event, Listener, heartbeat, read_events
 from agent.runs.folders import Run
 from agent.runs.models import prune_models
@@ -42,10 +43,13 @@ def sit(
                 resumed=run.resumable(),
             )
             ending = work(journal)
-            if ending["status"] != "unchanged":
+            if ending["status"] == "unchanged":
+                ending["message"] += _refresh_export(journal, config)
+            else:
                 with limits.deferring():
-                    run.store("verdict", ending)
-                    journal.tell(complete(output, run))
+                    install(output, run, ending)
+                    ending["message"] += _refresh_export(journal, config)
+                    journal.tell(finish(run, ending))
                     with suppress(OSError, AgentError):  # The next run prunes again.
                         prune_models(output, config.training.keep_models)
                     return result_of(run, ending)
@@ -65,6 +69,21 @@ def sit(
     return result_of(run, ending)
 
 
+def _refresh_export(journal: Journal, config: Config) -> str:
+    """What to add to the run's message. A failure costs no model, and the next run retries."""
+    if not export_is_stale(config):
+        return ""
+    journal.stage("export")
+    try:
+        export_current(config, config.export)
+    except Exception as error:
+        reason = _explain(error, config.export.to or config.folder)
+        journal.emit("exported", error=reason)
+        return f" The export failed: {reason}"
+    journal.emit("exported", error=None)
+    return f" The current model is exported to {config.export.to}."
+
+
 def _explain(error: Exception, output: Path) -> str:
     if isinstance(error, AgentError):
         return str(error)
@@ -77,6 +96,6 @@ def _explain(error: Exception, output: Path) -> str:
 
 
 def _worth_resuming(run: Run, error: Exception) -> bool:
-    failures = sum(event.get("status") == "failed" for event in read_events(run.events)[0])
+    failures = sum(event.get("status") == "failed" for event in read_events(run.events))
     saved = run.checkpoints.is_dir() and any(run.checkpoints.iterdir())
     return saved and failures + 1 < MOST_FAILURES and not isinstance(error, DeadEndError)

@@ -12,11 +12,11 @@ from agent.corpus.reading import Corpus, CorpusPage, read_corpus
 from agent.errors import InputError
 from agent.runs.events import VERSION
 from agent.runs.folders import Run
-from agent.storage import atomic
+from agent.storage import atomic, portable
 
 HIGH_QUALITY_WEIGHT = 2
 # These do not change what is learnt, so a resume takes them from today's config.
-_LIVE_KEYS = {"max_minutes", "save_steps", "output_dir", "device", "keep_models"}
+_LIVE_KEYS = {"max_minutes", "save_steps", "output_dir", "device", "processes", "keep_models"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,8 @@ def take_snapshot(
     run: Run, corpus: Path, pages: Sequence[CorpusPage], config: Config, **record: Any
 ) -> None:
     """The snapshot comes last: a run that has one has all that a resume needs."""
-    run.store("run", {"corpus": str(corpus), "settings": settings_of(config), **record})
+    record |= {"corpus": portable(corpus, run.output), "settings": settings_of(config)}
+    run.store("run", record)
     run.store("manifest", {"pages": {page.identity: page.digest for page in pages}})
     stored = weighted(pages)
     with atomic(run.snapshot) as folder:

@@ -26,15 +26,17 @@ def last_resumable(output: Path, corpus: Path) -> Run | None:
     return next((run for run in runs if run.resumable() and corpus_of(run) == corpus), None)
 
 
-def complete(output: Path, run: Run) -> Event:
-    """Carry out the stored verdict. Each step can be repeated."""
-    verdict = run.load("verdict")
-    assert verdict is not None
+def install(output: Path, run: Run, verdict: Event) -> None:
+    """The first half of ending a run. With the verdict stored, each step can be repeated."""
+    run.store("verdict", verdict)
     if staged_adapter(run).exists():
         staged_adapter(run).rename(run.adapter)
         fsync(run.folder)
     if verdict["status"] == "promoted":
         use_model(output, run.id)
+
+
+def finish(run: Run, verdict: Event) -> Event:
     event = append_event(run.events, "finished", **verdict)
     drop_progress(run)
     return event
@@ -56,9 +58,10 @@ def recover(output: Path) -> Run | None:
     """Finish what a crash left half done. Needs the training lock. Gives a run it completed."""
     completed = None
     for run in list_runs(output):
-        if run.outcome() not in COMPLETED and run.load("verdict"):
+        if run.outcome() not in COMPLETED and (verdict := run.load("verdict")):
             if staged_adapter(run).exists() or run.adapter.exists():
-                complete(output, run)
+                install(output, run, verdict)
+                finish(run, verdict)
                 completed = run
         elif not run.resumable():
             drop_progress(run)

@@ -29,26 +29,25 @@ def append_event(file: Path, type: str, **fields: Any) -> Event:
     return event
 
 
-def read_events(file: Path, offset: int = 0) -> tuple[list[Event], int]:
-    """The whole events from byte `offset` on, and the offset at which to read next."""
+def read_events(file: Path, offset: int = 0) -> list[Event]:
+    """The whole events from byte `offset` on."""
     try:
         with file.open("rb") as log:
             log.seek(offset)
             data = log.read()
     except FileNotFoundError:
-        return [], offset
-    end = data.rfind(b"\n") + 1
+        return []
     events = []
-    for line in data[:end].splitlines():
+    for line in data.split(b"\n")[:-1]:
         with suppress(ValueError):  # A power cut can leave a line of zeros.
             events.append(json.loads(line))
-    return events, offset + end
+    return events
 
 
 def last_event(file: Path) -> Event | None:
     """The newest whole event, without reading a long run's steps."""
     size = file.stat().st_size if file.exists() else 0
-    events, _ = read_events(file, max(0, size - 2**16))
+    events = read_events(file, max(0, size - 2**16))
     return events[-1] if events and isinstance(events[-1], dict) else None
 
 

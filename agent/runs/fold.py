@@ -153,6 +153,7 @@ class Fold:
             "shares": self.field("plan", "shares"),
             "synced": self._fields("synced", "added", "changed", "removed", "failed", "error"),
             "corpus": self._fields("corpus", "pages", "added", "changed", "removed"),
+            "export_error": _text(self.field("exported", "error")),
             "validation": self._fields("validation", "loss", "pages"),
             "exam": exam,
             "notes": self._notes + warning,

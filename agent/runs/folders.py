@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agent.errors import AgentError
-from agent.runs.events import VERSION, Outcome, last_event
+from agent.runs.events import VERSION, Outcome, last_event, read_events
 from agent.storage import write_text
 
 _ID_FORMAT = "%Y%m%d-%H%M%S"
@@ -21,6 +21,14 @@ class Run:
     @property
     def id(self) -> str:
         return self.folder.name
+
+    @property
+    def output(self) -> Path:
+        return self.folder.parent.parent
+
+    def located(self, stored: str) -> Path:
+        """The path that `portable` gave."""
+        return (self.output.parent / stored).resolve()
 
     @property
     def events(self) -> Path:
@@ -50,6 +58,12 @@ class Run:
     def resumable(self) -> bool:
         """Whether it has the snapshot to continue from. A final run has dropped its own."""
         return self.snapshot.is_dir() and self.outcome() in (None, "paused", "failed")
+
+    def scores(self) -> dict[str, dict[str, int] | None]:
+        """Its model's exam result on each kind of question."""
+        exams = [event for event in read_events(self.events) if event["type"] == "exam"]
+        scores = exams[-1]["scores"]["new"] if exams else {}
+        return {kind: scores.get(kind) for kind in ("generated", "own")}
 
     def store(self, name: str, record: dict[str, Any]) -> None:
         write_text(self.folder / f"{name}.json", json.dumps({"version": VERSION, **record}))

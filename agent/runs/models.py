@@ -5,13 +5,17 @@ from contextlib import AbstractContextManager, contextmanager
 from fcntl import LOCK_EX, LOCK_NB, LOCK_SH, flock
 from pathlib import Path
 
-from agent.errors import InputError
+from agent.errors import AgentError, InputError
 from agent.runs.folders import Run, list_runs
 from agent.storage import PARTIAL, fsync, locked, remove
 
 
 def models_lock(output: Path) -> AbstractContextManager[None]:
     return locked(output, "models", wait=60)
+
+
+def exports_lock(output: Path) -> AbstractContextManager[None]:
+    return locked(output, "exports", wait=600)
 
 
 def stored_models(output: Path) -> list[Run]:
@@ -24,6 +28,12 @@ def current_model(output: Path, link: str = "current") -> Run | None:
     if path.is_symlink() and path.exists():
         return Run(output / "runs" / path.readlink().parent.name)
     return None
+
+
+def require_current(output: Path) -> Run:
+    if run := current_model(output):
+        return run
+    raise AgentError(f"{output} has no current model. `train corpus/` or `run` makes one.")
 
 
 def use_model(output: Path, run_id: str) -> Run:

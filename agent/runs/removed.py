@@ -13,7 +13,7 @@ def trained_pages(run: Run) -> dict[str, str]:
 
 def corpus_of(run: Run) -> Path | None:
     record = run.load("run")
-    return Path(record["corpus"]) if record else None
+    return run.located(record["corpus"]) if record else None
 
 
 def removed_pages(run: Run) -> int:

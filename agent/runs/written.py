@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from agent.storage import portable
+
 VERSION = 1
 Pairs = Sequence[tuple[str, str]]
 
@@ -12,7 +14,8 @@ Pairs = Sequence[tuple[str, str]]
 class WrittenQuestions:
     def __init__(self, output: Path, corpus: Path) -> None:
         (output / "cache").mkdir(parents=True, exist_ok=True)
-        self.corpus, self._db = str(corpus), sqlite3.connect(output / "cache" / "questions.sqlite")
+        self.corpus = portable(corpus, output)
+        self._db = sqlite3.connect(output / "cache" / "questions.sqlite")
         self._db.executescript(
             f"""PRAGMA secure_delete = ON; PRAGMA user_version = {VERSION};
             CREATE TABLE IF NOT EXISTS questions (

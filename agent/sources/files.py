@@ -1,6 +1,5 @@
 """Users' files: which ones are pages, and their text."""
 
-import codecs
 import os
 import re
 import stat
@@ -69,17 +68,6 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{error.strerror}. Mend or remove it.") from None
-
-
-def decode(data: bytes) -> str:
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
-    if "\0" in text:
-        raise InputError("not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def first_column(table: IO[bytes]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from agent.config import HldpConfig
-from agent.hldp import Block, Tag, one_line, toggle
+from agent.hldp import Block, Tag, one_line, pipe_row, toggle
 
 UNTITLED = "Untitled"
 MAX_NESTING = 40
@@ -23,7 +23,6 @@ _PAGE_URL = re.compile(
     r"(?:[?#][\w=&#%-]*)?",
     re.A,
 )
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
 def is_external(url: str) -> bool:
@@ -75,13 +74,3 @@ def table(rows: Sequence[Sequence[str]], header: bool) -> Block:
     if header and cells and any(cells[0]):
         lines.insert(1, pipe_row(["---"] * len(cells[0])))
     return Block(None, "\n".join(lines))
-
-
-def pipe_row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def pipe_cells(row: str) -> list[str]:
-    """The cells of a pipe row, still escaped."""
-    inner = row.strip().removeprefix("|").removesuffix("|")
-    return [cell.strip() for cell in _CELL_BORDER.split(inner)]

@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agent.hldp import HEADINGS, Page, Tag
-from agent.study.words import is_chinese, keywords, sentences
+from agent.hldp import HEADINGS, Page, Tag, pipe_cells
+from agent.study.words import is_chinese, keywords, sentences, without_addresses
 
 _LINK = re.compile(r" ?\((?:https?://|mailto:)\S+\)")
-_ADDRESS = re.compile(r"https?://\S+")
-_CELL_EDGE = re.compile(r"(?<!\\)\|")
 _COMMENT = re.compile(r"\s*(?:#|//|--) +(.*)")
 _LONGEST_COMMAND = 120
 
@@ -70,7 +68,7 @@ def _statements(text: str) -> list[str]:
 
 
 def _says_something(text: str) -> bool:
-    return bool(keywords(_ADDRESS.sub("", text)))
+    return bool(keywords(without_addresses(text)))
 
 
 def _field(place: Passage, subject: str, name: str, value: str) -> Iterator[Passage]:
@@ -81,10 +79,7 @@ def _field(place: Passage, subject: str, name: str, value: str) -> Iterator[Pass
 
 
 def _table(place: Passage, text: str) -> Iterator[Passage]:
-    rows = [
-        [cell.strip().replace("\\|", "|") for cell in _CELL_EDGE.split(line)[1:-1]]
-        for line in text.splitlines()
-    ]
+    rows = [[cell.replace("\\|", "|") for cell in pipe_cells(line)] for line in text.splitlines()]
     headed = len(rows) > 1 and all(set(cell) <= set("-:") for cell in rows[1])
     for row in filter(any, rows[2:] if headed else rows):
         if headed and len(row) > 1 and row[0]:

@@ -5,16 +5,25 @@ from agent.hldp import one_line
 from agent.study.words import is_chinese
 
 ANSWER_TOKENS = 40
+LONGEST_ANSWER = 3 * ANSWER_TOKENS
+"""Some tokenizers spend three tokens on a Chinese character."""
 LONGEST_QUESTION = 1000
 
 # Gives `prompt(question)` for the last message. The model was not trained on longer talks.
+# It reads the other messages too, or llama.cpp would paste a system prompt into the question.
 CHAT_TEMPLATE = (
+    "{%- for message in messages %}{% set unused = message['content'] %}{% endfor %}"
     "{%- for message in messages if message['role'] == 'user' %}"
     "{%- if loop.last %}{{ 'Question: ' + message['content'] | trim + '\\nAnswer:' }}{% endif %}"
     "{%- endfor %}"
     "{%- if messages[-1]['role'] == 'assistant' %}"
     "{{ ' ' + messages[-1]['content'] + eos_token }}"
     "{%- endif %}"
+)
+OLLAMA_TEMPLATE = (
+    '{{ $last := "" }}'
+    '{{ range .Messages }}{{ if eq .Role "user" }}{{ $last = .Content }}{{ end }}{{ end }}'
+    "Question: {{ $last }}\nAnswer:"
 )
 
 
@@ -29,8 +38,7 @@ def prompt(question: str) -> str:
 
 
 def answer_tokens(question: str) -> int:
-    """How long an answer may be. Some tokenizers spend three tokens on a Chinese character."""
-    return ANSWER_TOKENS * (3 if is_chinese(question) else 1)
+    return LONGEST_ANSWER if is_chinese(question) else ANSWER_TOKENS
 
 
 def short_answer(generated: str) -> str:

@@ -74,3 +74,14 @@ def passes(documents: Sequence[Document], limit: int) -> list[list[Document]]:
         groups[at].append(document)
         sizes[at] += len(document.tokens)
     return groups
+
+
+def deal(documents: Sequence[Document], hands: int) -> list[list[Document]]:
+    """Share documents out evenly by their tokens. With too few, a hand stays empty."""
+    dealt: list[list[Document]] = [[] for _ in range(hands)]
+    sizes = [0] * hands
+    for document in sorted(documents, key=lambda document: -len(document.tokens)):
+        at = sizes.index(min(sizes))
+        dealt[at].append(document)
+        sizes[at] += len(document.tokens)
+    return dealt

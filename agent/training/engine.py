@@ -1,24 +1,25 @@
 """One optimizer step, whatever the path, the device and the memory."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from accelerate.utils.memory import should_reduce_batch_size as is_out_of_memory
 from torch import Tensor
 
+from agent.config import OptimizerName
 from agent.errors import DeadEndError
 from agent.model.adapter import trainable
 from agent.model.base import release_memory
+from agent.training.crew import Crew
 from agent.training.documents import Document, passes
 from agent.training.fast import FastPath, applies_to
 from agent.training.memory import Layout
+from agent.training.optimizers import Replicated
 from agent.training.plain import PlainPath
 
-MAX_GRAD_NORM = 1.0
-WEIGHT_DECAY = 0.01
 Path = Callable[[Sequence[Document], float | None, int], Tensor]
 
 logger = logging.getLogger(__name__)
@@ -26,10 +27,15 @@ logger = logging.getLogger(__name__)
 
 class Engine:
     def __init__(
-        self, model: Any, layout: Layout, keep_dense: bool, note: Callable[[str], None]
+        self,
+        model: Any,
+        layout: Layout,
+        keep_dense: bool,
+        note: Callable[[str], None],
+        crew: Crew | None = None,
     ) -> None:
         self.model, self.layout, self.note = model, layout, note
-        self.plain = PlainPath(model, Accelerator(cpu=model.device.type == "cpu"))
+        self.crew, self.plain = crew or Crew(), PlainPath(model)
         self.parameters = trainable(model)
         # All gradients are views of one tensor, so that clearing or measuring them is one call.
         sizes = [parameter.numel() for parameter in self.parameters.values()]
@@ -38,19 +44,19 @@ class Engine:
             self.parameters.values(), self.gradient.split(sizes), strict=True
         ):
             parameter.grad = grad.view_as(parameter)
-        lora = [weight for name, weight in self.parameters.items() if "lora_" in name]
-        rows = [weight for name, weight in self.parameters.items() if "lora_" not in name]
-        # The tags' rows are whole embeddings: decay would pull them to zero, not to the base.
-        self.optimizer: Any = torch.optim.AdamW(
-            [{"params": lora, "weight_decay": WEIGHT_DECAY}, {"params": rows, "weight_decay": 0.0}],
-            betas=(0.9, 0.99),
-            fused=True,
-        )
+        self.choose_optimizer("adamw")
         self.path: Path = self.plain
         if applies_to(model.config):
             self.path = FastPath(model, keep_dense)
         else:
             self._fall_back(f"There is no fast path for {model.config.model_type} models")
+
+    def choose_optimizer(self, name: OptimizerName, sharded: bool = False) -> None:
+        self.optimizer: Any = Replicated(name, self.parameters, self.gradient, self.crew)
+        if sharded:
+            from agent.training.zero import Sharded
+
+            self.optimizer = Sharded(self.parameters, self.crew)
 
     def check_fast_path(self, sample: Sequence[Document]) -> None:
         """Compare the fast path with the plain one on a few tokens, and drop it if they differ."""
@@ -88,39 +94,39 @@ class Engine:
         self.layout = Layout(self.layout.pass_tokens, self.model.config.num_hidden_layers)
         self.note(f"{reason}, so this run uses plain transformers and PEFT, which is slower.")
 
-    def step(self, documents: Sequence[Document], rate: float) -> Tensor:
+    def step(self, documents: Sequence[Document], rate: float) -> float:
         """Train on `documents`. Gives their mean loss, or NaN if the step was not applied."""
-        loss = self.backward(documents)
-        length = torch.linalg.vector_norm(self.gradient)
-        sound = torch.isfinite(loss + length)
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate
-        # The fused kernel clips and skips by these two, so the host need not look at either.
-        self.optimizer.grad_scale = (length / MAX_GRAD_NORM).clamp_(min=1.0)
-        self.optimizer.found_inf = (~sound).float()
-        self.optimizer.step()
-        return torch.where(sound, loss, torch.nan)
+        with self.crew.together("step", documents, rate):
+            # Zero times a gradient that is not finite is NaN, so every process skips the step.
+            own = self.backward(documents) + 0 * self.gradient.sum()
+            loss = sum(self.crew.gather(own.item()))
+            if math.isfinite(loss):
+                self.optimizer.step(rate)
+        return loss if math.isfinite(loss) else math.nan
 
     def backward(self, documents: Sequence[Document]) -> Tensor:
-        """The mean loss. Leaves its gradient in the parameters."""
+        """This process's part of the mean loss. Leaves its gradient in the parameters."""
         scale = 1 / sum(document.loss_weight for document in documents)
+        own = self.crew.share(documents)
         while True:
             self.gradient.zero_()
             try:
-                return self._sum(documents, scale) * scale
+                return self._sum(own, scale) * scale
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
             # Outside the handler, whose traceback holds on to the activations.
-            self._shrink(max(len(document.tokens) for document in documents))
+            self._shrink(max(len(document.tokens) for document in own))
 
     def loss(self, documents: Sequence[Document]) -> float:
         """The mean loss, with no training."""
         return self._sum(documents, None).item() / sum(d.loss_weight for d in documents)
 
     def _sum(self, documents: Sequence[Document], scale: float | None) -> Tensor:
-        groups = passes(documents, self.layout.pass_tokens)
-        return torch.stack([self.path(g, scale, self.layout.checkpointed) for g in groups]).sum()
+        total = self.gradient.new_zeros(())
+        for group in passes(documents, self.layout.pass_tokens):
+            total += self.path(group, scale, self.layout.checkpointed)
+        return total
 
     def _shrink(self, longest: int) -> None:
         release_memory()
@@ -137,18 +143,15 @@ class Engine:
         )
 
     def state_dict(self) -> dict[str, Any]:
-        device = self.model.device
-        return {
-            "parameters": {name: weight.data for name, weight in self.parameters.items()},
-            "optimizer": self.optimizer.state_dict(),
-            "random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
-        }
+        """No step draws a random number, so there is no generator to keep."""
+        with self.crew.together("state_dict"):
+            return {
+                "parameters": {name: weight.data for name, weight in self.parameters.items()},
+                "optimizer": self.optimizer.state_dict(),
+            }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, weight in self.parameters.items():
-            weight.data.copy_(state["parameters"][name])
-        self.optimizer.load_state_dict(state["optimizer"])
-        torch.set_rng_state(state["random"])
-        if state["cuda_random"] is not None and self.model.device.type == "cuda":
-            torch.cuda.set_rng_state(state["cuda_random"], self.model.device)
+        with self.crew.together("load_state_dict", state):
+            for name, weight in self.parameters.items():
+                weight.data.copy_(state["parameters"][name])
+            self.optimizer.load_state_dict(state["optimizer"])

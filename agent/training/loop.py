@@ -80,7 +80,7 @@ class Trainer:
                 return "signal" if stopped() else "time"
 
             batch, rate = self.feed.next_batch(), self.plan.rate(at.step + 1, at.total_steps)
-            loss = self.engine.step(batch, rate).item()
+            loss = self.engine.step(batch, rate)
             if not math.isfinite(loss):
                 self._skip()
                 continue

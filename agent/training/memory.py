@@ -8,9 +8,11 @@ from typing import Any
 import psutil
 import torch
 
-from agent.model.base import head_size
+from agent.config import OptimizerName, TrainingConfig
+from agent.model.base import compute_dtype, head_size
 from agent.training.attention import BLOCK, has_flash
 from agent.training.fast import HEAD_ROWS
+from agent.training.optimizers import STATE_BYTES
 
 GIB = 2**30
 
@@ -41,6 +43,12 @@ class Footprint:
     dtype: torch.dtype
     use_4bit: bool
     rank: int
+    optimizer: OptimizerName = "adamw"
+
+    @classmethod
+    def of(cls, shape: Any, device: torch.device, settings: TrainingConfig) -> "Footprint":
+        dtype = compute_dtype(device)
+        return cls(shape, device, dtype, settings.use_4bit, settings.lora_r, settings.optimizer)
 
     def _widths(self) -> tuple[int, int, int, int]:
         shape = self.shape
@@ -90,8 +98,8 @@ class Footprint:
         token = whole * kept + layout.checkpointed * hidden + 4 * inner + 6 * hidden
         scratch = 2 * HEAD_ROWS * self.shape.vocab_size + hidden * inner
         values = max(layout.pass_tokens, longest) * token + scratch + self.lora_parameters
-        # The adapter, its gradient and Adam's two moments are fp32.
-        return values * self.dtype.itemsize + 16 * self.lora_parameters
+        each = 8 + STATE_BYTES[self.optimizer]  # The adapter and its gradient are fp32.
+        return values * self.dtype.itemsize + each * self.lora_parameters
 
     def fit(self, pass_tokens: int, longest: int, free: int) -> Layout:
         """The fastest layout whose training fits in `free` bytes, or else the smallest."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
@@ -17,8 +16,8 @@ _BATCH_TOKENS = 1024
 
 
 class PlainPath:
-    def __init__(self, model: Any, accelerator: Accelerator) -> None:
-        self.model, self.accelerator, self._checkpointing = model, accelerator, False
+    def __init__(self, model: Any) -> None:
+        self.model, self._checkpointing = model, False
 
     def __call__(
         self, documents: Sequence[Document], scale: float | None, checkpointed: int
@@ -45,6 +44,6 @@ class PlainPath:
                     scores = scores[first - 1 : len(tokens) - 1].float()
                     loss += document.weight * cross_entropy(scores, tokens[first:], reduction="sum")
             if scale is not None:
-                self.accelerator.backward(loss * scale)
+                (loss * scale).backward()
             total += loss.detach()
         return total

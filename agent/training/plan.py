@@ -10,6 +10,8 @@ from agent.config import TrainingConfig
 from agent.training.memory import Footprint
 
 DECAY_SHARE = 0.6
+_RATES = {"adamw": 0.6, "adamw8bit": 0.6, "muon": 1.15}
+"""Times the model's width."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,10 @@ class Plan:
         return self.learning_rate * min(1.0, step / (warmup + 1), falling)
 
 
-def make_plan(settings: TrainingConfig, wanted: int, affordable: float, width: int) -> Plan:
-    """`wanted` is what the corpus calls for, and `affordable` what time allows, in tokens."""
+def make_plan(
+    settings: TrainingConfig, wanted: int, affordable: float, processes: int, width: int
+) -> Plan:
+    """`wanted` is what the corpus calls for, and `affordable` what time allows one process."""
     fixed = bool(settings.max_steps or settings.max_tokens)
     tokens = settings.max_tokens or wanted
     expected = tokens if fixed else max(1.0, min(tokens, affordable))
@@ -44,12 +48,13 @@ def make_plan(settings: TrainingConfig, wanted: int, affordable: float, width: i
     steps = math.ceil(tokens / step_tokens)
     if settings.max_steps:
         steps = min(steps, settings.max_steps) if settings.max_tokens else settings.max_steps
-    expected = steps * step_tokens if fixed else expected
-    warmup = min(100, int(expected / step_tokens) // 20)
+    warmup = min(100, (steps if fixed else int(expected / step_tokens)) // 20)
+    # More processes get further in the time, and change nothing else.
+    expected = steps * step_tokens if fixed else min(tokens, expected * processes)
     return Plan(
         total_steps=steps,
         step_tokens=step_tokens,
-        learning_rate=settings.learning_rate or min(3e-3, 0.6 / width),
+        learning_rate=settings.learning_rate or min(3e-3, _RATES[settings.optimizer] / width),
         warmup_steps=warmup if settings.warmup_steps is None else settings.warmup_steps,
         expected_tokens=int(expected),
         fixed_length=fixed,

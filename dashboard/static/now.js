@@ -10,6 +10,7 @@ const STAGES = {
   lessons: "Writing lessons",
   training: "Training",
   exam: "Examining the new model",
+  export: "Exporting the current model",
 };
 const drawLoss = lossChart($("loss-chart"));
 

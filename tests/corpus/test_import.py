@@ -5,8 +5,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
+from agent.corpus.exclusions import exclude_page
 from agent.corpus.importing import import_pages
-from agent.corpus.reading import exclude_page, read_corpus
+from agent.corpus.reading import read_corpus
 from agent.errors import InputError
 from tests.corpus.test_reading import put
 

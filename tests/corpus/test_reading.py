@@ -3,7 +3,9 @@ import os
 import pytest
 
 from agent.config import make_config
-from agent.corpus.reading import exclude_page, list_files, read_corpus, read_file
+from agent.corpus.exclusions import exclude_page
+from agent.corpus.listing import list_files
+from agent.corpus.reading import read_corpus, read_file
 from agent.errors import InputError
 
 A, B, C = (letter * 32 for letter in "abc")

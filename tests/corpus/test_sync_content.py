@@ -2,8 +2,8 @@
 
 import json
 
+from agent.corpus.exclusions import exclude_page
 from agent.corpus.index import page_reports
-from agent.corpus.reading import exclude_page
 from agent.hldp import parse
 from tests.notion_standin import block, mention, prop, table, text
 

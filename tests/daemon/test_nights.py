@@ -62,5 +62,5 @@ def test_sigterm_checkpoints_and_the_next_daemon_resumes(
     assert run.outcome() == "paused" and any(run.checkpoints.iterdir())
 
     assert serve().settled()["current_model"]["id"] == run.id
-    steps = [event["step"] for event in read_events(run.events)[0] if event["type"] == "step"]
+    steps = [event["step"] for event in read_events(run.events) if event["type"] == "step"]
     assert steps == list(range(1, 301)) and not run.checkpoints.exists()

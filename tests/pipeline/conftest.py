@@ -57,7 +57,7 @@ class Project:
         return list_runs(self.output)
 
     def events(self, type, run=-1):
-        events = read_events(self.runs[run].events)[0] if self.runs else []
+        events = read_events(self.runs[run].events) if self.runs else []
         return [event for event in events if event["type"] == type]
 
     def current(self):

@@ -86,3 +86,14 @@ def test_the_next_start_completes_a_promotion_that_a_crash_cut_short(project, mo
     (run,) = project.runs
     assert (run.outcome(), project.current()) == ("promoted", run.id)
     assert not run.snapshot.exists()
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "adamw8bit", "muon"])
+def test_each_optimizer_learns_and_resumes_exactly(project, optimizer):
+    # At this rank the matrices are large enough to be held in 8 bits.
+    project.set(optimizer=optimizer, lora_r=64, max_steps=12)
+    project.train()
+    unbroken = [event["loss"] for event in project.events("step")]
+    assert unbroken[-1] < 0.9 * unbroken[0]
+    project.train(lambda step, *_: step == 5 and signal.raise_signal(signal.SIGTERM))
+    assert unbroken == resumed_losses(project)

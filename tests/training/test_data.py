@@ -104,7 +104,7 @@ def test_the_feed_keeps_shares_and_size_and_resumes_exactly():
 
 
 def test_the_rate_warms_up_and_decays_to_nearly_nothing():
-    plan = make_plan(TrainingConfig(max_steps=200, learning_rate=1.0), 10**6, np.inf, 576)
+    plan = make_plan(TrainingConfig(max_steps=200, learning_rate=1.0), 10**6, np.inf, 1, 576)
     rates = [plan.rate(step, 200) for step in range(1, 201)]
     assert rates[0] < rates[5] < rates[20] == 1 > rates[150] > rates[-1] > 0
     assert rates[-1] < 0.01
@@ -112,7 +112,7 @@ def test_the_rate_warms_up_and_decays_to_nearly_nothing():
 
 def test_set_batch_sizes_fix_the_step():
     settings = TrainingConfig(batch_size=2, gradient_accumulation=4, max_tokens=10**6)
-    plan = make_plan(settings, 1, np.inf, 576)
+    plan = make_plan(settings, 1, np.inf, 1, 576)
     assert (plan.step_tokens, plan.total_steps) == (16384, 62)
 
 

@@ -14,6 +14,7 @@ from agent.training.documents import Document, pack
 from agent.training.engine import Engine
 from agent.training.fast import FastPath
 from agent.training.memory import Layout
+from agent.training.optimizers import parameter_groups
 from agent.training.plain import PlainPath
 from tests.tiny import build_model
 
@@ -134,10 +135,7 @@ def test_embeddings_grow_to_the_tokenizer_and_never_shrink(tmp_path, spare_rows,
 
 def test_a_step_is_clipped_adamw(tiny_model):
     rig, twin = Rig(tiny_model), Rig(tiny_model)
-    groups = [
-        {"params": group["params"], "weight_decay": group["weight_decay"]}
-        for group in twin.engine.optimizer.param_groups
-    ]
+    groups = parameter_groups(twin.engine.parameters)
     optimizer = torch.optim.AdamW(groups, lr=1e-2, betas=(0.9, 0.99))
     for documents in (rig.documents[:1], rig.documents[1:2], rig.documents[3:4]):
         rig.engine.step(documents, 1e-2)
@@ -152,9 +150,9 @@ def test_a_step_that_is_not_finite_is_not_applied(tiny_model):
     rig = Rig(tiny_model)
     rig.engine.step(rig.documents, 1e-2)
     before = {name: weight.detach().clone() for name, weight in rig.engine.parameters.items()}
-    assert rig.engine.step([Document(rig.documents[0].tokens, 1, np.inf)], 1e-2).isnan()
+    assert np.isnan(rig.engine.step([Document(rig.documents[0].tokens, 1, np.inf)], 1e-2))
     torch.testing.assert_close(rig.engine.parameters, before, atol=0, rtol=0)
-    assert rig.engine.step(rig.documents, 1e-2).isfinite()
+    assert np.isfinite(rig.engine.step(rig.documents, 1e-2))
 
 
 def starve(rig, tokens):

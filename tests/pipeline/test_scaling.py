@@ -1,0 +1,128 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.conftest import command, environment, free_port
+from tests.pipeline.conftest import Project
+
+BIN = Path(sys.executable).parent
+STEPS = 30
+# With pages this short, a step holds one document, or two, or three: one process is often idle.
+SETTINGS = {"max_steps": STEPS, "batch_size": 1, "max_seq_length": 96, "save_steps": 4}
+
+
+def losses(project):
+    by_step = {event["step"]: event["loss"] for event in project.events("step")}
+    return pytest.approx(list(by_step.values()), rel=2e-3)
+
+
+def launch(project, *launcher):
+    return subprocess.run(
+        [*launcher, "-m", "agent", "train", "corpus", "--json"],
+        cwd=project.folder,
+        env=environment(GLOO_SOCKET_IFNAME="lo"),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+
+
+@pytest.fixture
+def project(project):
+    project.set(**SETTINGS, device="cpu")
+    project.set("study", enabled=True)
+    return project
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory, tiny_model):
+    """The loss of each step in one process."""
+    project = Project(tmp_path_factory.mktemp("alone"), tiny_model)
+    project.set(**SETTINGS, device="cpu")
+    project.set("study", enabled=True)
+    project.train()
+    return [event["loss"] for event in project.events("step")]
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "accelerate"])
+def test_two_launched_processes_give_the_losses_of_one(project, alone, launcher):
+    options = {
+        "torchrun": ["--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port"],
+        "accelerate": ["launch", "--multi_gpu", "--num_processes=2", "--main_process_port"],
+    }
+    done = launch(project, BIN / launcher, *options[launcher], free_port())
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["status"] == "promoted"
+    assert (len(project.runs), len(project.events("step"))) == (1, STEPS)
+    assert project.events("plan")[0]["processes"] == 2
+    assert alone == losses(project)
+
+
+def test_a_night_starts_its_processes_fails_when_one_dies_and_goes_on_without_it(project, alone):
+    project.set(processes=2)
+    with project.start("run") as child:
+        project.wait_for(child, lambda: project.events("checkpoint"))
+        (helper,) = psutil.Process(child.pid).children()
+        helper.kill()
+        assert child.wait(60) == 1
+    assert "Another process of this run died" in project.events("finished")[-1]["message"]
+    project.set(processes=1)
+    assert project.train(resume=True).status == "promoted"
+    assert [event["processes"] for event in project.events("plan")] == [2, 1]
+    assert alone == losses(project)
+
+
+def test_deepspeed_gives_the_same_losses_and_resumes_with_another_number(project, alone):
+    project.set(processes=2, deepspeed=True)
+    with project.start("train", "corpus") as child:
+        project.wait_for(child, lambda: len(project.events("step")) > 5)
+        helpers = psutil.Process(child.pid).children()
+        for process in (child, *helpers):  # As Ctrl-C does.
+            process.send_signal(signal.SIGINT)
+    assert project.events("finished")[-1]["status"] == "paused"
+    assert not any(helper.is_running() for helper in helpers)
+    project.set(processes=1)
+    with project.start("train", "corpus", "--resume", "--json") as child:
+        assert json.load(child.stdout)["status"] == "promoted"
+    assert alone == losses(project)
+
+
+def test_machines_with_different_batches_are_refused(project):
+    place = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    children = [
+        subprocess.Popen(
+            command("train", "corpus", f"--set=training.batch_size={rank + 1}"),
+            cwd=project.folder,
+            env=environment(**place, RANK=str(rank), LOCAL_RANK="0", GLOO_SOCKET_IFNAME="lo"),
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in range(2)
+    ]
+    for child in children:
+        assert "same config" in child.communicate(timeout=120)[1]
+        assert child.returncode == 2
+    assert not project.runs
+
+
+@pytest.mark.parametrize(
+    ("setting", "launcher", "message"),
+    [
+        ("processes=3", {}, "the launcher started 2"),
+        ("gradient_accumulation=2", {"ACCELERATE_GRADIENT_ACCUMULATION_STEPS": "4"}, "4 accum"),
+        ("deepspeed=true", {"ACCELERATE_DEEPSPEED_ZERO_STAGE": "3"}, "stage 2"),
+        ("optimizer=adamw8bit", {"ACCELERATE_USE_DEEPSPEED": "true"}, "cannot slice"),
+    ],
+)
+def test_a_launcher_that_contradicts_the_config_is_refused(
+    project, cli, setting, launcher, message
+):
+    place = {"WORLD_SIZE": "2", "RANK": "0", "LOCAL_RANK": "0"}
+    refused = cli("train", "corpus", f"--set=training.{setting}", code=2, **place, **launcher)
+    assert message in refused.stderr
+    assert not project.runs
