@@ -10,6 +10,7 @@ from agent.hldp import Block, Page, Tag
 from agent.study.grading import Marks, fault
 from agent.study.lessons import Tutor, is_for_exam, plain
 from agent.study.passages import Passage, passages_of
+from agent.study.salience import LABEL, PLAIN
 from agent.study.scoring import contains, parse_questions
 from agent.study.spans import spans
 from agent.study.syllabus import make_syllabus
@@ -157,8 +158,8 @@ def test_only_written_questions_that_the_passage_answers_are_kept():
     assert kept == [("When do we eat together?", "on Thursdays")]
 
 
-def marks(right, general=3.0, pages=1.0):
-    return Marks([at < right for at in range(100)], [], general, pages)
+def marks(right, general=3.0, pages=1.0, total=100):
+    return Marks([at < right for at in range(total)], [], general, pages)
 
 
 @pytest.mark.parametrize(
@@ -167,6 +168,9 @@ def marks(right, general=3.0, pages=1.0):
         (marks(78), {"current": marks(80)}, None),
         (marks(60), {"current": marks(80)}, "current model 80"),
         (marks(76), {"current": marks(79), "best": marks(85)}, "best model 85"),
+        (marks(0, total=6), {"current": marks(5, total=6)}, "current model 5"),
+        (marks(2, total=6), {"current": marks(5, total=6)}, None),
+        (marks(0, total=2), {"current": marks(2, total=2)}, None),
         (marks(90, general=6.0), {}, "lost its language"),
         (marks(90, pages=float("nan")), {}, "broken"),
     ],
@@ -174,3 +178,12 @@ def marks(right, general=3.0, pages=1.0):
 def test_a_model_fails_when_broken_or_worse_beyond_noise(new, rivals, reason):
     found = fault(new, marks(0, pages=4.0), rivals, replayed=True)
     assert found is None if reason is None else reason in found
+
+
+def test_facts_get_more_lessons_than_prose_and_labels_get_fewest():
+    facts = ["Ask Oona for a key.", "The gate shuts at 18:30.", "每周三发布新版本。"]
+    prose = ["We like working at Acme.", "Who is involved: the team"]
+    labels = ["Pension", "Good reads:", "Ten Ways To Run A Better Meeting", "注意事项"]
+    filler = [f"Life at Acme is {'very ' * n}good." for n in range(12)]
+    syllabus = make_syllabus([page("Office", *facts, *prose, *labels, *filler)], [1])
+    assert syllabus.weights[:9] == [1] * 3 + [PLAIN] * 2 + [LABEL] * 4

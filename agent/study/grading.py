@@ -21,6 +21,9 @@ def worse_beyond_noise(new: Sequence[bool], old: Sequence[bool]) -> bool:
     """A sign test on the questions where the two differ."""
     lost = sum(was and not now for now, was in zip(new, old, strict=True))
     differ = sum(now != was for now, was in zip(new, old, strict=True))
+    # A small corpus gives too few questions for the test, which needs six to find anything.
+    if sum(old) - sum(new) > max(2, len(new) / 2):
+        return True
     return sum(math.comb(differ, k) for k in range(lost, differ + 1)) / 2**differ < SIGNIFICANCE
 
 
