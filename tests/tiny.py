@@ -24,7 +24,7 @@ def build_tokenizer():
     return PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=end, pad_token=end)
 
 
-def build_model(folder, family="qwen2", tied=True, spare_rows=40, **shape):
+def build_model(folder, family="qwen2", tied=True, spare_rows=40, dtype=torch.float32, **shape):
     """By default a Qwen2 in small: QKV bias, grouped heads, tied embeddings with spare rows."""
     tokenizer = build_tokenizer()
     sizes = {
@@ -49,6 +49,6 @@ def build_model(folder, family="qwen2", tied=True, spare_rows=40, **shape):
     for parameter in model.parameters():
         if parameter.ndim == 1:  # Biases start at 0 and norms at 1, where mistakes do not show.
             parameter.data += 0.1 * torch.randn_like(parameter)
-    model.save_pretrained(folder)
+    model.to(dtype).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from peft.tuners.trainable_tokens import TrainableTokensLayer
 
 from agent.model.adapter import load_adapter
 from agent.model.base import load_base, pick_device
@@ -72,4 +73,9 @@ def load_speaker(record: dict[str, Any], adapter: Path | None, device: str | Non
     folder = locate(settings["model_name"], record["revision"])
     encoder = Encoder(adapter or folder)
     model = load_base(folder, pick_device(device), settings["use_4bit"])
-    return Speaker(load_adapter(model, encoder, adapter) if adapter else model, encoder)
+    if adapter:
+        model = load_adapter(model, encoder, adapter)
+    for module in model.modules():
+        if isinstance(module, TrainableTokensLayer):
+            module.merge()  # The result is the same, without a copy of the table for each token.
+    return Speaker(model, encoder)

@@ -46,8 +46,8 @@ def hldp(project, monkeypatch, capsys):
 
 def trained(project, shape):
     """Tokens, and the log-probabilities that the adapter on its 4-bit base gives after each."""
-    project.set(model_name=str(build_model(project.folder / "base", **SHAPES[shape])))
-    project.set(max_steps=20)
+    base = build_model(project.folder / "base", dtype=torch.bfloat16, **SHAPES[shape])
+    project.set(model_name=str(base), max_steps=20)
     project.train()
     speaker = load_speaker(project.runs[0].load("run"), project.runs[0].adapter, "cpu")
     tokens = torch.tensor(next(speaker.encoder.pages([TEXT]))).long()

@@ -90,7 +90,7 @@ def test_a_ruined_run_is_rejected_and_the_current_model_still_answers(learnt):
     learnt.set(learning_rate=3.0, max_steps=10)
     result = learnt.train()
     assert result.status == "rejected"
-    assert "learning_rate" in result.message
+    assert learnt.events("exam")[-1]["reason"] in result.message
     assert learnt.current() == learnt.runs[0].id
     assert "Ada Quill" in recalled(learnt, LEAD)
 
