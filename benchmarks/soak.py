@@ -14,7 +14,7 @@ import sys
 import tempfile
 from argparse import ArgumentParser
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
@@ -210,7 +210,9 @@ def main() -> int:
     scratch = Path(os.environ["SOAK_SCRATCH"])
     (scratch / "disk").mkdir()
     subprocess.check_call(["mount", "-t", "tmpfs", "-o", "size=96m", "soak", scratch / "disk"])
-    print(json.dumps(soak(scratch, args.nights, args.seed)))
+    with redirect_stdout(sys.stderr):  # Where DeepSpeed is installed, PEFT makes it log.
+        figures = soak(scratch, args.nights, args.seed)
+    print(json.dumps(figures))
     return 0
 
 

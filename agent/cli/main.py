@@ -1,5 +1,6 @@
 """The entry point: parses arguments, and turns failures into messages and exit codes."""
 
+import gc
 import logging
 import sys
 from argparse import Action, ArgumentParser
@@ -43,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):  # A service may run under an ASCII locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
+    gc.set_threshold(100_000)  # At the default, a fifth of torch's import is spent collecting.
     from agent.config import load_config
 
     try:

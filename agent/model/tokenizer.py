@@ -1,10 +1,12 @@
 """The tokenizer with the 30 tags, and encoding in which page text is never a special token."""
 
 import json
+import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,17 @@ from transformers import AutoTokenizer
 from agent.hldp import TOKENS, scan
 
 Tokens = NDArray[np.int32]
+_PIECE = 8192
+_BETWEEN_TOKENS = re.compile(r"(?<=[^\W_])(?= \w|。)")
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Whole, a huge page would take one core, and 150 bytes of memory for each character."""
+    start = 0
+    while cut := _BETWEEN_TOKENS.search(text, start + _PIECE):
+        yield text[start : cut.start()]
+        start = cut.start()
+    yield text[start:]
 
 
 class Encoder:
@@ -54,10 +67,15 @@ class Encoder:
 
     def pages(self, texts: Iterable[str]) -> Iterator[Tokens]:
         """HLDP texts, each tag as its one token."""
-        aliased = ("".join(part + self._aliases[tag] for part, tag in scan(t)) for t in texts)
-        while batch := list(islice(aliased, 256)):
-            for encoding in self._twin.encode_batch_fast(batch):
-                yield self._ids[np.array(encoding.ids, np.int32)]
+        encoded = self._encoded((at, p) for at, text in enumerate(texts) for p in _pieces(text))
+        for _, page in groupby(encoded, key=itemgetter(0)):
+            yield np.concatenate([tokens for _, tokens in page])
+
+    def _encoded(self, pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[int, Tokens]]:
+        while batch := list(islice(pieces, 256)):
+            texts = ["".join(part + self._aliases[tag] for part, tag in scan(p)) for _, p in batch]
+            for (at, _), encoding in zip(batch, self._twin.encode_batch_fast(texts), strict=True):
+                yield at, self._ids[np.array(encoding.ids, np.int32)]
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=True)

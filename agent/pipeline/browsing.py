@@ -46,13 +46,14 @@ def page_details(identity: str, config: Config) -> dict[str, Any]:
         raise InputError("That page is no longer in the corpus. Search again.")
     page = read_file(file, config)
     report = next((report for report in page_reports(folder) if report.identity == identity), None)
-    model = cached(config.training.model_name, weights=False)
+    cut = len(page.text) > SHOWN_CHARACTERS
+    model = None if cut else cached(config.training.model_name, weights=False)
     return {
         "title": page.page.title,
         "file": page.file,
         "url": notion_url(identity),
         "hldp": page.text[:SHOWN_CHARACTERS],
-        "cut": len(page.text) > SHOWN_CHARACTERS,
+        "cut": cut,
         "tokens": len(next(_encoder(model).pages([page.text]))) if model else None,
         "exam": _exam_scores(config).get(identity),
         "problems": [*filter(None, [report.error]), *report.problems[:20]] if report else [],

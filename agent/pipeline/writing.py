@@ -44,12 +44,14 @@ def written_questions(
 ) -> dict[int, Written]:
     """Each passage's questions, from the cache where it has them."""
     name, run = writer_name(course), journal.run
-    worth = [(at, p) for at, p in enumerate(syllabus.passages) if writer.is_worth_writing(p)]
-    keys = {at: digest(writer.request(passage)) for at, passage in worth}
-    owners = [course.pages[page].identity for page in syllabus.pages]
     corpus = corpus_of(run)
     assert corpus
     with closing(WrittenQuestions(course.config.training.output_dir, corpus)) as cache:
+        if name is None and cache.is_empty():
+            return {}
+        worth = [(at, p) for at, p in enumerate(syllabus.passages) if writer.is_worth_writing(p)]
+        keys = {at: digest(writer.request(passage)) for at, passage in worth}
+        owners = [course.pages[page].identity for page in syllabus.pages]
         cache.keep("passage", set(keys.values()))
         if name is None:
             return {}

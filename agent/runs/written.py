@@ -25,6 +25,10 @@ class WrittenQuestions:
     def close(self) -> None:
         self._db.close()
 
+    def is_empty(self) -> bool:
+        sql = "SELECT 1 FROM questions WHERE corpus = ?"
+        return not self._db.execute(sql, [self.corpus]).fetchone()
+
     def by(self, writer: str) -> dict[str, Pairs]:
         sql = "SELECT passage, pairs FROM questions WHERE corpus = ? AND writer = ?"
         rows = self._db.execute(sql, (self.corpus, writer))

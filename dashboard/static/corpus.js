@@ -47,11 +47,12 @@ async function open(identity) {
   fill($("reading"), span("muted", "Reading…"));
   try {
     const page = await request("page", "POST", { identity });
+    const uncounted = page.cut ? "Not counted: the page is too long" : "Known once the model is downloaded";
     fill($("reading"),
       el("h2", {}, link(page.title || "Untitled", page.url)),
       el("dl", { className: "facts" },
         pair("File", page.file),
-        pair("Tokens", page.tokens ? count(page.tokens) : "Known once the model is downloaded"),
+        pair("Tokens", page.tokens ? count(page.tokens) : uncounted),
         pair("Exam", marks(page.exam) ?? "Not asked about in the current model's exam"),
         page.redactions && pair("Redacted", page.redactions),
         page.problems.length > 0 && pair("Sync", page.problems.map((text) => span("aside warn", text)))),

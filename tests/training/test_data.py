@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -46,6 +47,17 @@ def test_a_pages_only_special_tokens_are_its_real_tags(encoder, page):
 def test_ordinary_pages_are_encoded_as_the_saved_tokenizer_does(encoder):
     page = Page("HLDP://页", "The team", [Block(Tag.QUOTE, " lunch 午饭\n")], [("Owner", "me")])
     assert encode(encoder, page).tolist() == encoder.tokenizer(write(page)).input_ids
+
+
+@given(page=pages, size=st.integers(1, 40))
+def test_a_page_gives_the_same_tokens_in_pieces(encoder, page, size):
+    whole = encode(encoder, page).tolist()
+    with patch("agent.model.tokenizer._PIECE", size):
+        assert [t.tolist() for t in encoder.pages([write(page), "", write(page)])] == [
+            whole,
+            [],
+            whole,
+        ]
 
 
 @given(page=pages, limit=st.integers(32, 300))
