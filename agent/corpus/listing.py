@@ -42,7 +42,8 @@ class CorpusFile:
 def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> list[CorpusFile]:
     """The files that count, in stable order, none of them opened. Adds to `notes` what is not."""
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name a folder of .hldp or .md files.")
+        advice = "Name a folder of .hldp or .md files, or make one with `init`."
+        raise InputError(f"{folder} is not a folder. {advice}")
     names, samples, parents = _survey(folder, config)
     layout, bans = Layout(names), Bans(folder, config)
     excluded = [_glob(pattern) for pattern in config.corpus.exclude]

@@ -83,7 +83,7 @@ def _of_runs(status: dict[str, Any]) -> Iterator[Problem]:
         yield _problem("quiet", "The run has gone quiet", cause, advice)
     if removed := status["removed_pages"]:
         cause = "; ".join(f"model {id} holds {_pages(count)}" for id, count in removed.items())
-        advice = "The next run trains without them. `forget PAGE` deletes the models that hold one."
+        advice = "New runs leave them out. `forget PAGE` deletes the models that hold one."
         yield _problem("removed", "Removed pages live on in models", f"M{cause[1:]}.", advice)
 
 
