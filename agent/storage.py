@@ -37,6 +37,16 @@ def nearest_existing(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if each.exists())
 
 
+def explain(error: OSError) -> str:
+    advice = "Check the path, its permissions and the disk."
+    if not isinstance(error.filename, str):
+        return f"{error}. {advice}"
+    path = Path(error.filename).absolute()
+    # The user knows nothing of the file that `atomic` builds beside its target.
+    shown = path.parent if path.name.endswith(PARTIAL) else path
+    return f"Cannot use {shown}: {error.strerror}. {advice}"
+
+
 def fsync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -32,3 +32,10 @@ def test_the_demo_leaves_someone_elses_folder_alone(cli, tmp_path):
     (tmp_path / "demo").mkdir()
     (tmp_path / "demo/notes.txt").touch()
     assert "--folder" in cli("demo", code=2).stderr
+
+
+def test_a_folder_that_cannot_be_written_is_named(cli, tmp_path):
+    (tmp_path / "file").touch()
+    error = cli("demo", "--folder", "file/demo", code=1).stderr
+    assert error.startswith(f"Error: Cannot use {tmp_path}/file/demo")
+    assert error.count("\n") == 1

@@ -18,7 +18,7 @@ from agent.daemon.schedule import Schedule
 from agent.daemon.web import checked_address
 from agent.errors import AgentError
 from agent.model.files import cached, locate
-from agent.storage import nearest_existing
+from agent.storage import explain, nearest_existing
 
 Level = Literal["ok", "warning", "error"]
 Answer = tuple[Level, str]
@@ -47,7 +47,7 @@ def examine(config: Config) -> Iterator[Finding]:
         except AgentError as error:
             yield Finding(name, "error", str(error))
         except OSError as error:
-            yield Finding(name, "error", f"{error}. Check the path and its permissions.")
+            yield Finding(name, "error", explain(error))
 
 
 def _config(config: Config) -> Answer:

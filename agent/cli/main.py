@@ -46,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     gc.set_threshold(100_000)  # At the default, a fifth of torch's import is spent collecting.
     from agent.config import load_config
+    from agent.storage import explain
 
     try:
         args.settings = load_config(args.config, args.set, missing_ok="creates_config" in args)
@@ -54,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_code
     except OSError as error:
-        print(f"Error: {error}. Check the path, its permissions and the disk.", file=sys.stderr)
+        print(f"Error: {explain(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -18,6 +18,7 @@ from agent.runs.closing import drop_progress, finish, install
 from agent.runs.events import VERSION, Event, Listener, heartbeat, read_events
 from agent.runs.folders import Run
 from agent.runs.models import prune_models
+from agent.storage import explain
 
 MOST_FAILURES = 3
 logger = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ def _explain(error: Exception, output: Path) -> str:
     if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
         return f"The disk that holds {output} is full. Free some space, then run again."
     if isinstance(error, OSError):
-        return f"{error}. Check the path, its permissions and the disk."
+        return explain(error)
     logger.error("The run failed unexpectedly.", exc_info=error)
     return f"Unexpected {type(error).__name__}: {error}. The log has the traceback."
 
