@@ -58,6 +58,29 @@ def generate(
     return [tail[: tail.index(encoder.end)] for tail in tails]
 
 
+def sample_with_draws(
+    model: Any, encoder: Encoder, prompts: Sequence[Tokens], most: int, count: int
+) -> list[tuple[Tokens, Tokens]]:
+    """Each prompt continued, and for each new token `count` draws from the model's odds there."""
+    steps = []
+
+    def draw(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        # Evenly spaced draws give each likely token its due, with little noise.
+        below = scores.float().softmax(-1).cumsum(-1)
+        spaced = torch.arange(count, device=scores.device) + torch.rand_like(below[:, :1])
+        steps.append(torch.searchsorted(below, spaced / count * below[:, -1:], out_int32=True))
+        return scores
+
+    tails = generate(model, encoder, prompts, most, 1.0, logits_processor=[draw])
+    tails = [[*tail, encoder.end][:most] for tail in tails]
+    return [
+        (np.array([*prompt, *tail], np.int32), draws[: len(tail)])
+        for prompt, tail, draws in zip(
+            prompts, tails, torch.stack(steps, 1).cpu().numpy(), strict=True
+        )
+    ]
+
+
 def batch_size(model: Any, tokens: int) -> int:
     """How many sequences of `tokens` tokens to generate at once: their cache is the limit."""
     shape = model.config

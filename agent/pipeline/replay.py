@@ -1,6 +1,9 @@
-"""General text that the base model writes for itself, once. Training on it keeps its language."""
+"""General text that the base model writes for itself, once. Training on it keeps its language.
 
-import json
+Its targets are the base model's odds, not the words that came up: a long run repeats the text, and
+learning it by heart would undo its purpose.
+"""
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,15 +11,15 @@ from typing import Any
 import numpy as np
 from accelerate.utils import set_seed
 
-from agent.model.generation import batch_size, generate
-from agent.model.tokenizer import Encoder
-from agent.storage import write_text
+from agent.model.generation import batch_size, sample_with_draws
+from agent.model.tokenizer import Encoder, Tokens
+from agent.storage import atomic
 from agent.training.documents import Document
 
 VERSION = 1
 LENGTH = 64
-WEIGHT = 0.7
-"""Its loss stays high, and at full weight would drown the lessons' gradient."""
+DRAWS = 64
+WEIGHT = 1.0
 _OPENINGS = (
     "The In A When It This We I If As There One For After Many How What On She He They You At By "
     "Most Last Our Some 我们 今天 在 很多"
@@ -27,9 +30,9 @@ def replay_documents(
     model: Any, encoder: Encoder, tokens: float, file: Path, progress: Callable[[int, int], None]
 ) -> list[Document]:
     """About `tokens` tokens, or as many as are quick to write. `file` keeps them for next time."""
-    most = 8192 if model.device.type == "cuda" else 512
+    most = 8192 if model.device.type == "cuda" else 1024
     count = int(np.clip(tokens / LENGTH, 8, most))
-    texts = json.loads(file.read_bytes())["texts"] if file.exists() else []
+    texts = _load(file) if file.exists() else []
     stored, openings = len(texts), _OPENINGS.split()
     try:
         while len(texts) < count:
@@ -37,10 +40,22 @@ def replay_documents(
             set_seed(len(texts))
             places = range(len(texts), min(count, len(texts) + batch_size(model, LENGTH)))
             prompts = [encoder.prompt(openings[at % len(openings)]) for at in places]
-            tails = generate(model, encoder, prompts, LENGTH, temperature=1.0)
-            for start, tail in zip(prompts, tails, strict=True):
-                texts.append([*start.tolist(), *tail, *[encoder.end] * (len(tail) < LENGTH)])
+            texts += sample_with_draws(model, encoder, prompts, LENGTH, DRAWS)
     finally:
         if len(texts) > stored:
-            write_text(file, json.dumps({"version": VERSION, "texts": texts}))
-    return [Document(np.array(text, np.int32), 1, WEIGHT) for text in texts[:count]]
+            _save(file, texts)
+    return [Document(text, len(text) - len(draws), WEIGHT, draws) for text, draws in texts[:count]]
+
+
+def _save(file: Path, texts: list[tuple[Tokens, Tokens]]) -> None:
+    tokens, draws = map(np.concatenate, zip(*texts, strict=True))
+    ends = np.cumsum([list(map(len, text)) for text in texts], axis=0)
+    with atomic(file) as partial, partial.open("wb") as stream:
+        np.savez(stream, version=VERSION, tokens=tokens, draws=draws, ends=ends)
+
+
+def _load(file: Path) -> list[tuple[Tokens, Tokens]]:
+    with np.load(file) as stored:
+        cuts = stored["ends"][:-1]
+        tokens = np.split(stored["tokens"], cuts[:, 0])
+        return list(zip(tokens, np.split(stored["draws"], cuts[:, 1]), strict=True))

@@ -62,7 +62,7 @@ def study_sources(
     journal: Journal, course: Course, tutor: Tutor, model: Any, revision: str
 ) -> dict[str, Source]:
     shares, settings = course.shares, course.config.training
-    file = settings.output_dir / "cache" / f"replay-{revision}.json"
+    file = settings.output_dir / "cache" / f"replay-{revision}-{int(settings.use_4bit)}.npz"
     wanted = shares["replay"] * course.plan.expected_tokens
     replay = replay_documents(model, course.encoder, wanted, file, journal.progress)
     replay = [replace(document, tokens=document.tokens[: course.longest]) for document in replay]

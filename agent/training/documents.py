@@ -18,6 +18,13 @@ class Document:
     first_target: int = 1
     """The tokens before this one are read, but carry no loss."""
     weight: float = 1.0
+    draws: Tokens | None = None
+    """For each place with loss, a row of tokens to aim at equally, in place of the next one."""
+
+    @property
+    def targets(self) -> Tokens:
+        own = self.tokens[self.first_target :, None]
+        return own if self.draws is None else self.draws[: len(own)]
 
     @property
     def loss_weight(self) -> float:
@@ -35,6 +42,7 @@ class Pack:
     rows: torch.Tensor
     """The places whose next token carries loss."""
     targets: torch.Tensor
+    """For each of those, a row of tokens. A single target is repeated to fill its row."""
     weights: torch.Tensor
 
 
@@ -49,15 +57,18 @@ def pack(documents: Sequence[Document], device: torch.device) -> Pack:
     bounds = np.cumsum([0, *lengths])
     tokens = np.concatenate([document.tokens for document in documents]).astype(np.int64)
     positions = np.arange(len(tokens)) - np.repeat(bounds[:-1], lengths)
-    targets = np.flatnonzero(positions >= np.repeat([d.first_target for d in documents], lengths))
+    places = np.flatnonzero(positions >= np.repeat([d.first_target for d in documents], lengths))
     weights = np.repeat([d.weight for d in documents], lengths).astype(np.float32)
+    targets = [document.targets for document in documents]
+    width = max(rows.shape[1] for rows in targets)
+    targets = [np.broadcast_to(rows, (len(rows), width)) for rows in targets]
     return Pack(
         tokens=to_device(tokens, device),
         positions=to_device(positions, device),
         bounds=bounds.tolist(),
-        rows=to_device(targets - 1, device),
-        targets=to_device(tokens[targets], device),
-        weights=to_device(weights[targets], device),
+        rows=to_device(places - 1, device),
+        targets=to_device(np.concatenate(targets).astype(np.int64, order="C"), device),
+        weights=to_device(weights[places], device),
     )
 
 

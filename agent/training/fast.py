@@ -83,17 +83,19 @@ class FastPath:
         size = math.ceil(len(hidden) / math.ceil(len(hidden) / HEAD_ROWS))
         for start in range(0, len(hidden), size):
             rows = slice(start, start + size)
-            weights = batch.weights[rows]
+            weights, drawn = batch.weights[rows], batch.targets[rows]
             # Indexing, since `scatter_` on a CPU copies all the logits to fp32 and back.
-            targets = torch.arange(len(weights), device=hidden.device), batch.targets[rows]
+            targets = torch.arange(len(weights), device=hidden.device)[:, None], drawn
+            copies = (drawn[:, :, None] == drawn[:, None]).sum(-1)
             logits, odds = self._scratch[:, : len(weights)]
             torch.softmax(torch.mm(hidden[rows], self.head.weight.T, out=logits), -1, out=odds)
             right = odds[targets].float().clamp(min=1e-30)
-            # Summing the wrong answers stays exact where `1 - right` would round to zero.
+            # Scaling by the sum in fp32 keeps `right - 1` exact where bf16 would round it to zero.
             wrong = odds.index_put_(targets, odds.new_zeros(())).sum(-1)
-            loss += (torch.log1p(wrong / right) * weights).sum()
+            right /= (wrong + (right / copies).sum(-1))[:, None]
+            loss -= (right.log().mean(-1) * weights).sum()
             if scale is not None:
-                odds[targets] = -wrong
+                odds[targets] = (right - copies / drawn.shape[1]).to(odds.dtype)
                 weights = weights[:, None] * scale
                 grad[rows] = (odds @ self.head.weight) * weights
                 tags = odds[:, self.head.ids] * weights

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from agent.training.documents import Document
@@ -40,9 +39,10 @@ class PlainPath:
                 logits = self.model(pad_sequence(rows, batch_first=True), use_cache=False).logits
                 loss = torch.zeros_like(total)
                 for document, tokens, scores in zip(batch, rows, logits, strict=True):
-                    first = document.first_target
-                    scores = scores[first - 1 : len(tokens) - 1].float()
-                    loss += document.weight * cross_entropy(scores, tokens[first:], reduction="sum")
+                    scores = scores[document.first_target - 1 : len(tokens) - 1].float()
+                    targets = torch.tensor(document.targets, dtype=torch.long, device=device)
+                    right = scores.log_softmax(-1).gather(-1, targets)
+                    loss -= document.weight * right.mean(-1).sum()
             if scale is not None:
                 (loss * scale).backward()
             total += loss.detach()

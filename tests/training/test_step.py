@@ -41,6 +41,8 @@ class Rig:
             random.integers(len(self.encoder.tokenizer), size=n) for n in (300, 7, 140, 2, 90)
         ]
         self.documents = [*map(Document, tokens[:-1]), Document(tokens[-1], 30, 0.5)]
+        draws = random.choice([*self.encoder.tag_ids[:2], 5, 6, 7], size=(17, 4))
+        self.documents.append(Document(tokens[0][:20], 3, draws=draws))
 
     def stock(self):
         """Loss and gradient by the model's own forward pass, one document at a time."""
@@ -48,11 +50,13 @@ class Rig:
         total, mean = sum(document.loss_weight for document in self.documents), 0
         for document in self.documents:
             tokens = torch.tensor(document.tokens, device=DEVICE)[None]
-            labels = tokens.clone()
-            labels[:, : document.first_target] = -100
-            loss = self.model.train()(tokens, labels=labels).loss * document.loss_weight / total
-            loss.backward()
-            mean += loss.item()
+            for targets in document.targets.T:
+                labels = torch.full_like(tokens, -100)
+                labels[0, document.first_target :] = torch.tensor(targets)
+                share = document.loss_weight / total / document.targets.shape[1]
+                loss = self.model.train()(tokens, labels=labels).loss * share
+                loss.backward()
+                mean += loss.item()
         return mean, self.gradients()
 
     def ours(self):

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import torch
+
+from agent.model.base import load_base, pick_device
+from agent.model.tokenizer import Encoder
+from agent.pipeline.replay import DRAWS, replay_documents
+
+
+@pytest.fixture
+def replay(tiny_model, tmp_path):
+    model = load_base(tiny_model, pick_device("cpu"), False, torch.float32)
+    encoder = Encoder(tiny_model)
+    model.model.norm.weight.data *= 20  # Random weights give odds that are nearly even.
+
+    def make(progress=lambda *_: None):
+        return replay_documents(model, encoder, 600, tmp_path / "replay.npz", progress)
+
+    return model, make
+
+
+def test_replay_aims_at_the_base_models_own_odds(replay):
+    model, make = replay
+    for document in make():
+        logits = model(torch.tensor(document.tokens)[None].long()).logits[0].detach().float()
+        odds = logits[document.first_target - 1 : -1].softmax(-1).numpy()
+        shares = [np.bincount(row, minlength=odds.shape[1]) / DRAWS for row in document.targets]
+        assert odds.max() > 0.2
+        assert np.abs(shares - odds).max() < 1.01 / DRAWS
+
+
+def test_stored_replay_is_read_back_unchanged(replay):
+    _, make = replay
+    written = make()
+    for first, again in zip(written, make(lambda *_: pytest.fail("written again")), strict=True):
+        assert first.first_target == again.first_target
+        assert np.array_equal(first.tokens, again.tokens)
+        assert np.array_equal(first.targets, again.targets)
