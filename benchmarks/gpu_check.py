@@ -37,6 +37,7 @@ def no_host_synchronization():
     model = attach_adapter(load_base(folder, pick_device(None), True), Encoder(folder), 8, 8)
     engine = Engine(model, Layout(256, checkpointed=1), False, print)
     documents = [Document(np.arange(size, dtype=np.int32)) for size in (200, 90, 31)]
+    documents.append(Document(np.arange(9, dtype=np.int32), draws=np.ones((8, 4), np.int32)))
     engine.step(documents, 1e-3)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -33,7 +33,7 @@ if status != "promoted":  # A variant may lose to the model before it, and is sc
 score = agent("eval", args.questions)
 kinds = [json.loads(line).get("kind", "all") for line in args.questions.read_text().splitlines()]
 right = Counter(kind for kind, row in zip(kinds, score["results"], strict=True) if row["correct"])
-print(f"{score['correct']}/{score['total']} right:", end=" ")
+print(f"{status.capitalize()}. {score['correct']}/{score['total']} right:", end=" ")
 print(", ".join(f"{kind} {right[kind]}/{count}" for kind, count in Counter(kinds).items()))
 events = read_events(run.events)
 if starts := [event["ts"] for event in events if event.get("stage") == "exam"]:
