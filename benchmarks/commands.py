@@ -71,7 +71,8 @@ def time_sync(watch, pages):
 
 def time_commands(watch, pages):
     for number, (title, paragraphs) in enumerate(pages.items()):
-        file = watch.folder / "export" / str(number // 1000) / f"{title} {number + 1:032x}.md"
+        section = f"Section {10**6 + number // 1000:032x}"
+        file = watch.folder / "export" / section / f"{title} {number + 1:032x}.md"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("\n\n".join([f"# {title}", *paragraphs]))
     questions = ROOT / "corpus/sample/questions.jsonl"

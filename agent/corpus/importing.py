@@ -5,7 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,9 @@ from agent.sources.archive import HOW_TO_EXPORT, Export, open_export
 from agent.sources.files import HLDP, first_column, split_suffix
 from agent.sources.layout import Layout, name_and_id
 from agent.sources.markdown import file_page
+
+SAMPLED_ROOTS = 64
+"""Each root's record names its fellows, so naming them all would grow with their square."""
 
 
 @dataclass(slots=True)
@@ -50,7 +53,7 @@ class _Record:
     root: str
     """A Notion id, or for plain Markdown a hash of where it came from."""
     roots: list[str] = field(default_factory=list)
-    """All the root pages of its export."""
+    """A sample of the root pages of its export. Empty for plain Markdown."""
     files: list[str] = field(default_factory=list)
     """Hashes of the paths that the import wrote. Other files in its folder are left alone."""
     parents: dict[str, str] = field(default_factory=dict)
@@ -79,14 +82,14 @@ def import_pages(path: Path, config: Config) -> ImportReport:
     with storage.locked(corpus, "corpus"):
         earlier, bans = _earlier_imports(corpus / IMPORTED), Bans(corpus, config)
         ids = {id for pages in groups.values() for page in pages for id in page.line}
-        roots = sorted(groups.keys() - {origin})
+        roots = sorted(groups.keys() - {origin}, key=fingerprint)[:SAMPLED_ROOTS]
         kept: set[Path] = set()
         left_out: Counter[str] = Counter()
         records = {f: _Record(r.root) for f, r in earlier.items() if _is_replaced(r, ids, roots)}
         for root, pages in groups.items():
             name = path.resolve().name if path.is_dir() else path.stem
             folder = _folder(corpus / IMPORTED, root, pages, name, earlier)
-            record = records[folder] = _Record(root, roots)
+            record = records[folder] = _Record(root, roots if root != origin else [])
             texts = {}
             for file, page in _files(pages):
                 id, inside = name_and_id(file)[1], (folder / file).relative_to(corpus).as_posix()
@@ -101,12 +104,14 @@ def import_pages(path: Path, config: Config) -> ImportReport:
                     report.pages.append(PageReport(id or inside, shown, "", (), page.redactions))
             # Recorded before they exist, so that the next import can clear up after a kill.
             before = earlier[folder].files if folder in earlier else []
-            _Record(root, roots, [*before, *record.files], record.parents).save(folder)
+            replace(record, files=[*before, *record.files]).save(folder)
             for file_path, text in texts.items():
                 storage.write_text(file_path, text)
             kept.update(texts)
         written = {name_and_id(file.name)[1] or file for file in kept}
         for folder, record in records.items():
+            if record.files and folder not in earlier:
+                continue
             dropped = _clear(folder, earlier.get(folder), record, kept)
             report.removed += len({name_and_id(f.name)[1] or f for f in dropped} - written)
     report.imported = len(kept)
@@ -179,8 +184,8 @@ def _earlier_imports(imported: Path) -> dict[Path, _Record]:
 def _is_replaced(earlier: _Record, ids: set[str], roots: list[str]) -> bool:
     """By an export that holds its root, or by a newer export of the same workspace without it."""
     shared = len(ids.intersection(earlier.roots))
-    same_workspace = len(roots) > 1 and shared * 2 >= len(earlier.roots)
-    return earlier.root in ids or (same_workspace and earlier.root in earlier.roots)
+    same_workspace = len(roots) > 1 and shared * 2 >= len(earlier.roots) > 0
+    return earlier.root in ids or same_workspace
 
 
 def _folder(

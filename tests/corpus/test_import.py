@@ -92,6 +92,14 @@ def test_a_newer_workspace_export_drops_a_removed_top_page(home, load):
     assert paths(home) == ["a", "b"]
 
 
+def test_many_top_pages_are_stored_in_proportion_and_still_replaced(home, load):
+    files = [f"Page {number:032x}.md" for number in range(1, 301)]
+    load(dict.fromkeys(files, "Text"))
+    assert max(file.stat().st_size for file in home.corpus.rglob(".import.json")) < 3000
+    assert load(dict.fromkeys(files[:30], "A few of them")).removed == 0
+    assert load(dict.fromkeys(files[30:], "Most of them")).removed == 30
+
+
 def test_plain_folders_of_one_name_stay_apart_and_each_is_replaced(home):
     one = put(home.folder / "one/docs", {"a.md": "1", "A.markdown": "2", "x/b.md": "3"})
     two = put(home.folder / "two/docs", {"a.md": "4"})
