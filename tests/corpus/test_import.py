@@ -96,7 +96,7 @@ def test_many_top_pages_are_stored_in_proportion_and_still_replaced(home, load):
     files = [f"Page {number:032x}.md" for number in range(1, 301)]
     load(dict.fromkeys(files, "Text"))
     assert max(file.stat().st_size for file in home.corpus.rglob(".import.json")) < 3000
-    assert load(dict.fromkeys(files[:30], "A few of them")).removed == 0
+    assert load(dict.fromkeys(files[-30:], "A few of them")).removed == 0
     assert load(dict.fromkeys(files[30:], "Most of them")).removed == 30
 
 
