@@ -19,7 +19,6 @@ from agent.training.documents import Document
 VERSION = 1
 LENGTH = 64
 DRAWS = 64
-WEIGHT = 1.0
 _OPENINGS = (
     "The In A When It This We I If As There One For After Many How What On She He They You At By "
     "Most Last Our Some 我们 今天 在 很多"
@@ -44,7 +43,7 @@ def replay_documents(
     finally:
         if len(texts) > stored:
             _save(file, texts)
-    return [Document(text, len(text) - len(draws), WEIGHT, draws) for text, draws in texts[:count]]
+    return [Document(text, len(text) - len(draws), draws=draws) for text, draws in texts[:count]]
 
 
 def _save(file: Path, texts: list[tuple[Tokens, Tokens]]) -> None:
