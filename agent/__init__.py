@@ -26,12 +26,12 @@ def train(
     Bad input and a busy output folder raise `agent.errors.AgentError`.
     """
     from agent.config import Config, load_config, make_config
-    from agent.pipeline.entry import train_folder
     from agent.pipeline.result import calling
+    from agent.pipeline.run import RunOptions, run_pipeline
 
     if isinstance(config, Mapping):
         config = make_config(config)
     elif not isinstance(config, Config):
         config = load_config(Path(config) if config else None)
     listeners = [calling(progress_callback)] if progress_callback else []
-    return train_folder(Path(corpus), config, listeners, resume, promote)
+    return run_pipeline(config, RunOptions(Path(corpus), resume=resume, promote=promote), listeners)

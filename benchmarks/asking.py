@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from agent.answer.loading import open_answerer
 from agent.config import make_config
-from agent.pipeline.consulting import consult
-from agent.pipeline.questions import read_questions
+from agent.exam.questions import read_questions
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("output", type=Path, help="an output folder with a current model")
@@ -16,13 +16,13 @@ parser.add_argument(
 args = parser.parse_args()
 
 questions = read_questions(args.questions)
-with consult(make_config({"training": {"output_dir": args.output}})) as oracle:
-    best = [(q, oracle.search.find(q.question, 1)) for q in questions]
+with open_answerer(make_config({"training": {"output_dir": args.output}})) as answerer:
+    best = [(q, answerer.search.find(q.question, 1)) for q in questions]
     print(f"Search alone: {sum(q.accepts(hits[0].text) for q, hits in best if hits)}/{len(best)}")
-    answers = oracle.ask_all([q.question for q in questions])
+    answers = answerer.ask_all([q.question for q in questions])
     right = [a for q, a in zip(questions, answers, strict=True) if q.accepts(a.text)]
     flagged = sum(not answer.supported for answer in right)
     print(f"With the pages: {len(right)}/{len(questions)}, of which {flagged} are flagged")
     if args.unanswered:
-        answers = oracle.ask_all(args.unanswered.read_text().splitlines())
+        answers = answerer.ask_all(args.unanswered.read_text().splitlines())
         print(f"Unanswered: {sum(not a.supported for a in answers)}/{len(answers)} are flagged")

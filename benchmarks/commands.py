@@ -22,11 +22,11 @@ SYNCED_AT_MOST = 1000
 
 def make_pages(words, size):
     """Titles with their paragraphs: 400 words a page, or one page of 20 MB."""
-    chance = random.Random(0)
+    rng = random.Random(0)
 
     def run(length):
-        start = chance.randrange(len(words) - length)
-        return " ".join(words[start : start + length]) + f" It has {chance.randrange(10**6)} parts."
+        start = rng.randrange(len(words) - length)
+        return " ".join(words[start : start + length]) + f" It has {rng.randrange(10**6)} parts."
 
     if size == HUGE:
         return {"Page 0": [run(100) for _ in range(20 * 2**20 // len(run(1000)) * 10)]}

@@ -10,9 +10,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from agent.config import make_config
 from agent.corpus.reading import read_corpus
-from agent.model.tokenizer import Encoder
-from agent.pipeline.questions import read_questions
-from agent.study.prompt import answer_tokens, short_answer
+from agent.exam.questions import read_questions
+from agent.model.prompt import answer_tokens, short_answer
+from agent.model.tokenizer import Tokenizer
 from tests.conftest import command
 from tests.llama_server import llama_server
 
@@ -51,7 +51,7 @@ with tempfile.TemporaryDirectory() as name:
     texts = [
         page.text for pages in args.pages for page in read_corpus(pages, make_config({})).pages
     ]
-    expected = [tokens.tolist() for tokens in Encoder(args.output / "current").pages(texts)]
+    expected = [tokens.tolist() for tokens in Tokenizer(args.output / "current").pages(texts)]
     for precision in ("f16", "q8_0"):
         agent("export", "--format", "gguf", "--precision", precision, "--to", folder)
         with llama_server(folder / "model.gguf") as post:

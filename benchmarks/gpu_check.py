@@ -11,10 +11,10 @@ import torch
 
 from agent.model.adapter import attach_adapter
 from agent.model.base import load_base, pick_device
-from agent.model.tokenizer import Encoder
+from agent.model.tokenizer import Tokenizer
 from agent.training.documents import Document
 from agent.training.engine import Engine
-from agent.training.memory import Layout
+from agent.training.memory import MemoryPlan
 from benchmarks import train
 from benchmarks.inputs import ROOT, scratch_model
 from benchmarks.parity import parity
@@ -34,10 +34,10 @@ def loss_curve():
 def no_host_synchronization():
     """No pass makes the host wait. It looks once they are all done, at the loss."""
     folder = scratch_model("tiny")
-    model = attach_adapter(load_base(folder, pick_device(None), True), Encoder(folder), 8, 8)
-    engine = Engine(model, Layout(256, checkpointed=1), False, print)
+    model = attach_adapter(load_base(folder, pick_device(None), True), Tokenizer(folder), 8, 8)
+    engine = Engine(model, MemoryPlan(256, checkpointed=1), False, print)
     documents = [Document(np.arange(size, dtype=np.int32)) for size in (200, 90, 31)]
-    documents.append(Document(np.arange(9, dtype=np.int32), draws=np.ones((8, 4), np.int32)))
+    documents.append(Document(np.arange(9, dtype=np.int32), soft_targets=np.ones((8, 4), np.int32)))
     engine.step(documents, 1e-3)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -34,16 +34,16 @@ def words_of(pages):
     return [word for block in blocks for word in block.text.split() if len(word) < 20]
 
 
-def cut_corpus(folder, words, encoder, shortest, longest, count=300):
+def cut_corpus(folder, words, tokenizer, shortest, longest, count=300):
     """Pages of `shortest` to `longest` tokens, tags and end token included."""
     folder.mkdir()
-    chance = random.Random(0)
+    rng = random.Random(0)
     for number in range(count):
-        size, start = chance.randint(shortest, longest), chance.randrange(len(words))
-        text = encoder.text(" ".join(words[(start + at) % len(words)] for at in range(size)))
+        size, start = rng.randint(shortest, longest), rng.randrange(len(words))
+        text = tokenizer.text(" ".join(words[(start + at) % len(words)] for at in range(size)))
         for kept in range(size, 0, -1):
-            page = write(Page("HLDP://A", "A", [Block(None, encoder.decode(text[:kept]))]))
-            if len(next(encoder.pages([page]))) < size:
+            page = write(Page("HLDP://A", "A", [Block(None, tokenizer.decode(text[:kept]))]))
+            if len(next(tokenizer.pages([page]))) < size:
                 break
         (folder / f"{number}.hldp").write_text(page)
     return folder

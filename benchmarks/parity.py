@@ -7,15 +7,15 @@ import torch
 
 from agent.config import make_config
 from agent.corpus.reading import read_corpus
+from agent.lessons.setup import make_setup
 from agent.model.adapter import attach_adapter, trainable
 from agent.model.base import load_base, release_memory
 from agent.model.files import locate
-from agent.pipeline.course import design_course
-from agent.pipeline.snapshot import weighted
+from agent.pipeline.reading import weighted
+from agent.training.dataloader import DataLoader, Source
 from agent.training.engine import MAX_GRAD_NORM, Engine
-from agent.training.fast import FastPath
-from agent.training.feed import Feed, Source
-from agent.training.memory import Layout
+from agent.training.kernels.fast import FastPath
+from agent.training.memory import MemoryPlan
 from benchmarks.inputs import SMALL_MODEL, add_pages_option
 
 
@@ -27,10 +27,12 @@ def stock_stepper(model):
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99))
 
     def step(documents, rate):
-        total, mean = sum(document.loss_weight for document in documents), 0
+        total, mean = sum(document.target_count for document in documents), 0
         for document in documents:
             tokens = torch.tensor(document.tokens, dtype=torch.long, device=model.device)[None]
-            loss = model(tokens, labels=tokens, use_cache=False).loss * document.loss_weight / total
+            loss = (
+                model(tokens, labels=tokens, use_cache=False).loss * document.target_count / total
+            )
             loss.backward()
             mean += loss.detach()
         torch.nn.utils.clip_grad_norm_(weights.values(), MAX_GRAD_NORM)
@@ -44,7 +46,7 @@ def stock_stepper(model):
 
 
 def fast_stepper(model):
-    engine = Engine(model, Layout(2048), model.device.type == "cpu", print)
+    engine = Engine(model, MemoryPlan(2048), model.device.type == "cpu", print)
     assert isinstance(engine.path, FastPath)
     return engine.step
 
@@ -53,17 +55,17 @@ def parity(pages, folder, steps, length):
     """Prints the differences, and gives the largest between means of ten steps."""
     training = {"max_steps": steps, "max_seq_length": length, "batch_size": 1, "lora_r": 16}
     config = make_config({"training": training})
-    course = design_course(
+    setup = make_setup(
         weighted(read_corpus(pages, config).pages), config, folder, math.inf, 1, None
     )
     curves = []
     for stepper in (fast_stepper, stock_stepper):
-        model = load_base(folder, course.footprint.device, use_4bit=True)
+        model = load_base(folder, setup.footprint.device, use_4bit=True)
         torch.manual_seed(0)
-        step = stepper(attach_adapter(model, course.encoder, 16, 16))
-        feed = Feed({"pages": Source(1, course.native([1] * len(course.pages)))}, length)
-        rates = (course.plan.rate(at + 1, steps) for at in range(steps))
-        curves.append(torch.tensor([float(step(feed.next_batch(), rate)) for rate in rates]))
+        step = stepper(attach_adapter(model, setup.tokenizer, 16, 16))
+        loader = DataLoader({"pages": Source(1, setup.native([1] * len(setup.pages)))}, length)
+        rates = (setup.plan.rate(at + 1, steps) for at in range(steps))
+        curves.append(torch.tensor([float(step(loader.next_batch(), rate)) for rate in rates]))
         del model, step
         release_memory()
     ours, stock = curves

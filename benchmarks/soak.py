@@ -39,17 +39,17 @@ OPENING = ["flaky_notion", "fill_disk", "notion_down", "kill_child", "kill_daemo
 LATER = [*OPENING, *["edit"] * 2, *["quiet"] * 20]
 
 
-def plan(nights: int, chance: random.Random) -> list[str]:
+def plan(nights: int, rng: random.Random) -> list[str]:
     """Every fault once, then a random mix. The last daemon lives long, so that a leak shows."""
-    kinds = [*OPENING, *chance.choices(LATER, k=nights)][:nights]
+    kinds = [*OPENING, *rng.choices(LATER, k=nights)][:nights]
     late = max(len(OPENING), nights * 2 // 5)
     return kinds[:late] + [kind.replace("kill_daemon", "kill_child") for kind in kinds[late:]]
 
 
 class Soak:
-    def __init__(self, folder: Path, notion: StandIn, chance: random.Random) -> None:
+    def __init__(self, folder: Path, notion: StandIn, rng: random.Random) -> None:
         self.folder, self.output = folder, folder / "output"
-        self.notion, self.chance = notion, chance
+        self.notion, self.rng = notion, rng
         self.texts: dict[str, str] = {}
         self.mirrored: dict[str, str] = {}
         self.learnt: dict[str, str] = {}
@@ -63,17 +63,17 @@ class Soak:
         self.daemon = Server(self.folder, limits=LIMITS, NOTION_TOKEN=self.notion.token)
 
     def sentence(self) -> str:
-        return f"The locker code is {self.chance.randrange(10**8)}."
+        return f"The locker code is {self.rng.randrange(10**8)}."
 
     def add_page(self) -> None:
         text = self.sentence()
         self.texts[self.notion.add_page(f"Locker {len(self.notion.nodes)}", text)] = text
 
     def edit_pages(self) -> None:
-        edited, other = self.chance.sample(sorted(self.texts), 2)
+        edited, other = self.rng.sample(sorted(self.texts), 2)
         self.texts[edited] = self.sentence()
         self.notion.edit(edited, self.texts[edited])
-        if self.chance.random() < 0.5:
+        if self.rng.random() < 0.5:
             self.notion.trash(other)
             del self.texts[other]
             self.add_page()
@@ -86,7 +86,7 @@ class Soak:
     def mid_run(self, latest_step: int) -> psutil.Process:
         """The child, at a random point: while it loads, or at some step."""
         child = self.daemon.child("loading")
-        if step := self.chance.choice([0, self.chance.randint(1, latest_step)]):
+        if step := self.rng.choice([0, self.rng.randint(1, latest_step)]):
             self.daemon.until(lambda status: (status["step"] or 0) >= step or is_gone(child))
         return child
 
@@ -95,7 +95,7 @@ class Soak:
             self.edit_pages()
         self.notion.advance(days=1)
         if kind == "flaky_notion":
-            self.notion.fail_randomly(0.15, seed=self.chance.randrange(1000))
+            self.notion.fail_randomly(0.15, seed=self.rng.randrange(1000))
         elif kind == "notion_down":
             self.notion.fail("503")
         with self.daemon.slot_comes():
@@ -176,14 +176,14 @@ class Soak:
 def soak(scratch: Path, nights: int, seed: int) -> dict:
     from tests.tiny import build_model
 
-    folder, chance = scratch / "disk", random.Random(seed)
-    kinds, footprints = plan(nights, chance), []
+    folder, rng = scratch / "disk", random.Random(seed)
+    kinds, footprints = plan(nights, rng), []
     model = build_model(scratch / "model")
     with StandIn() as notion:
         notion.hang = 0.1
         training = quick_training(model, max_steps=STEPS, save_steps=10, keep_models=KEEP_MODELS)
         configure(folder, notion=notion.config, **training)
-        world = Soak(folder, notion, chance)
+        world = Soak(folder, notion, rng)
         try:
             for number, kind in enumerate(kinds, 1):
                 found = list(problems(world.night(kind)))

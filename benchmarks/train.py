@@ -11,9 +11,9 @@ from pathlib import Path
 
 from agent.config import make_config
 from agent.corpus.reading import read_corpus
-from agent.model.base import compute_dtype, load_shape, pick_device, release_memory
+from agent.model.base import compute_dtype, load_model_config, pick_device, release_memory
 from agent.model.files import locate
-from agent.model.tokenizer import Encoder
+from agent.model.tokenizer import Tokenizer
 from agent.runs.events import read_events
 from agent.runs.folders import list_runs
 from agent.training.memory import GIB, Footprint
@@ -117,11 +117,11 @@ def show(name, result, detail):
 
 
 def compare(corpus, model, args, scratch):
-    device, encoder = pick_device(None), Encoder(model)
-    dtype, shape = compute_dtype(device), load_shape(model)
-    split = Splitter(encoder, STEP)
+    device, tokenizer = pick_device(None), Tokenizer(model)
+    dtype, model_config = compute_dtype(device), load_model_config(model)
+    split = Splitter(tokenizer, STEP)
     texts = (page.text for page in read_corpus(corpus, make_config({})).pages)
-    documents = [part.tolist() for page in encoder.pages(texts) for part in split(page)]
+    documents = [part.tolist() for page in tokenizer.pages(texts) for part in split(page)]
     mean = sum(map(len, documents)) / len(documents)
     print(f"{corpus.name}: documents of {mean:.0f} tokens on average")
 
@@ -129,12 +129,12 @@ def compare(corpus, model, args, scratch):
     release_memory()
     cap = int(args.cap * GIB)
     ours = run_ours(corpus, model, args.rank, args.steps, cap)
-    work = Footprint(shape, device, dtype, True, args.rank).flop_per_token
+    work = Footprint(model_config, device, dtype, True, args.rank).flop_per_token
     share = f"{ours['speed'] * work / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
     show("ours", ours, f"{share}; {ours['detail']}")
     job = {
         "model": str(model),
-        "vocabulary": len(encoder.tokenizer),
+        "vocabulary": len(tokenizer.hf),
         "dtype": str(dtype).removeprefix("torch."),
         "rank": args.rank,
         "documents": documents,
@@ -170,13 +170,13 @@ def parse_arguments(argv=None):
 
 def benchmark(args):
     model = scratch_model("3b") if args.model == "3b" else locate(args.model)
-    encoder, words = Encoder(model), words_of(args.pages)
+    tokenizer, words = Tokenizer(model), words_of(args.pages)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         corpora = {
-            "lessons": lambda: cut_corpus(scratch / "lessons", words, encoder, 30, 80, 600),
+            "lessons": lambda: cut_corpus(scratch / "lessons", words, tokenizer, 30, 80, 600),
             "pages": lambda: args.pages,
-            "long": lambda: cut_corpus(scratch / "long", words, encoder, STEP, STEP, 30),
+            "long": lambda: cut_corpus(scratch / "long", words, tokenizer, STEP, STEP, 30),
         }
         return [compare(corpora[kind](), model, args, scratch) for kind in args.inputs]
 

@@ -1,5 +1,6 @@
 """The routes."""
 
+from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,22 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
 
 from dashboard.guards import add_headers, admit
-from dashboard.interface import Controls, Desk, Reader
+from dashboard.interface import Controls, QueryClient, Reader
 
 # A tab is templates/NAME.html and static/NAME.js, which exports `update(status)`.
 TABS = {"now": "Now", "history": "History"}
-DESK_TABS = {"corpus": "Corpus", "ask": "Ask"}
+QUERY_TABS = {"corpus": "Corpus", "ask": "Ask"}
 _READ_ONLY = "This dashboard only watches. Use the one that `serve` opens."
 
 
 def create_app(
     reader: Reader,
     controls: Controls | None,
-    desk: Desk | None,
+    queries: QueryClient | None,
     *,
     token: str | None,
     explained: type[Exception],
+    explain: Callable[[OSError], str],
 ) -> Flask:
     """Without `controls` the page is read-only. An `explained` error is shown to the user."""
     app = Flask(__name__)
@@ -37,14 +39,14 @@ def create_app(
             raise Forbidden(_READ_ONLY)
         return controls
 
-    def at_desk() -> Desk:
-        if desk is None:
+    def query_client() -> QueryClient:
+        if queries is None:
             raise Forbidden(_READ_ONLY)
-        return desk
+        return queries
 
     @app.get("/")
     def page() -> str:
-        tabs = TABS | DESK_TABS if desk else TABS
+        tabs = TABS | QUERY_TABS if queries else TABS
         return render_template("index.html", tabs=tabs, controls=controls is not None)
 
     @app.get("/charts/<any('uPlot.iife.js', 'uPlot.min.css'):name>")
@@ -87,15 +89,15 @@ def create_app(
     # These are POSTs so that what people look for stays out of addresses and their history.
     @app.post("/api/pages")
     def pages() -> dict[str, Any]:
-        return at_desk().find_pages(_field("query", str))
+        return query_client().find_pages(_field("query", str))
 
     @app.post("/api/page")
     def one_page() -> dict[str, Any]:
-        return at_desk().page(_field("identity", str))
+        return query_client().page(_field("identity", str))
 
     @app.post("/api/ask")
     def ask() -> dict[str, Any]:
-        return at_desk().ask(_field("question", str), _field("closed_book", bool))
+        return query_client().ask(_field("question", str), _field("closed_book", bool))
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> ResponseReturnValue:
@@ -107,7 +109,7 @@ def create_app(
 
     @app.errorhandler(OSError)
     def unreadable(error: OSError) -> ResponseReturnValue:
-        return {"error": f"{error}. Check the output folder, its permissions and the disk."}, 500
+        return {"error": explain(error)}, 500
 
     return app
 

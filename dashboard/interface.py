@@ -25,7 +25,7 @@ class Controls(Protocol):
         """
 
 
-class Desk(Protocol):
+class QueryClient(Protocol):
     """The pages and the model. Any call may take many seconds."""
 
     def find_pages(self, query: str) -> dict[str, Any]: ...

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent.answer.recall import recall
 from agent.answer.search import Hit, Search
 from agent.answer.support import ENOUGH, agreement, says_the_same, support
-from agent.model.thesaurus import Thesaurus
-from agent.model.trained import Speaker
-from agent.study.prompt import answer_tokens, prompt, short_answer
+from agent.lessons.thesaurus import Thesaurus
+from agent.model.inference import InferenceModel, recall
+from agent.model.prompt import answer_tokens, prompt, short_answer
 
 MEMORY_VOTE = 0.15
 READING_VOTE = 0.1
@@ -34,10 +33,10 @@ class Answer:
         }
 
 
-class Oracle:
-    def __init__(self, speaker: Speaker, search: Search) -> None:
-        self.speaker, self.search = speaker, search
-        self._thesaurus = Thesaurus(speaker.model, speaker.encoder)
+class Answerer:
+    def __init__(self, inference: InferenceModel, search: Search) -> None:
+        self.inference, self.search = inference, search
+        self._thesaurus = Thesaurus(inference.model, inference.tokenizer)
 
     def ask(
         self, question: str, closed_book: bool = False, show: Callable[[str], None] = lambda _: None
@@ -47,21 +46,21 @@ class Oracle:
             (answer,) = self.ask_all([question])
             show(answer.text)
             return answer
-        text = self.speaker.stream_line(prompt(question), answer_tokens(question), show)
+        text = self.inference.stream_line(prompt(question), answer_tokens(question), show)
         hits = self.search.find(text, 3, judged_by=question)
         hit = next((hit for hit in hits if says_the_same(text, hit.text)), None)
         supported = hit is not None and self._support(question, hit) >= ENOUGH
         return Answer(question, text, supported, hit or next(iter(hits), None))
 
     def ask_all(self, questions: Sequence[str]) -> list[Answer]:
-        recalled = recall(self.speaker, questions)
+        recalled = recall(self.inference, questions)
         found = [self._passages(*pair) for pair in zip(questions, recalled, strict=True)]
         # The best passage comes last, next to the question.
         prompts = [
             "".join(f"{hit.text}\n" for hit in hits[:4][::-1]) + "\n" + prompt(question)
             for question, hits in zip(questions, found, strict=True)
         ]
-        read = self.speaker.continue_texts(prompts, max(map(answer_tokens, questions)))
+        read = self.inference.continue_texts(prompts, max(map(answer_tokens, questions)))
         return list(map(self._choose, questions, found, recalled, map(short_answer, read)))
 
     def _passages(self, question: str, recalled: str) -> list[Hit]:

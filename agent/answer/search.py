@@ -13,10 +13,9 @@ from agent.config import Config
 from agent.corpus.listing import CorpusFile, list_files
 from agent.corpus.reading import read_file
 from agent.errors import InputError
-from agent.storage import portable
-from agent.study.chance import digest
-from agent.study.passages import passages_of
-from agent.study.words import terms
+from agent.lessons.passages import passages_of
+from agent.runs import cache
+from agent.words import terms
 
 VERSION = 1
 AROUND = 0.8
@@ -56,7 +55,7 @@ def notion_url(identity: str) -> str | None:
 
 
 def index_file(output: Path, corpus: Path) -> Path:
-    return output / "cache" / f"search-{VERSION}-{digest(portable(corpus, output))}.sqlite"
+    return cache.search_index(output, corpus, VERSION)
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 import re
 
 from agent.answer.search import AROUND, Hit
-from agent.model.thesaurus import Thesaurus
-from agent.study.spans import spans
-from agent.study.words import is_chinese, terms
+from agent.lessons.spans import spans
+from agent.lessons.thesaurus import Thesaurus
+from agent.words import is_chinese, terms
 
 ENOUGH = 0.55
 RIGHT_KIND = 0.15

@@ -25,19 +25,19 @@ def register(add: AddCommand) -> None:
 
 def ask(args: Namespace) -> None:
     """Answer a question with the current model, and show the source."""
-    from agent.pipeline.consulting import consult
-    from agent.study.prompt import checked_question
+    from agent.answer.loading import open_answerer
+    from agent.model.prompt import checked_question
 
     def stream(text: str) -> None:
         if not args.json:
             print(printable(text), end="", flush=True)
 
     questions = _typed() if args.question is None else [checked_question(args.question)]
-    with consult(args.settings) as oracle:
+    with open_answerer(args.settings) as answerer:
         for number, question in enumerate(questions):
             if number:
-                oracle.search.update()
-            answer = oracle.ask(checked_question(question), args.closed_book, stream)
+                answerer.search.update()
+            answer = answerer.ask(checked_question(question), args.closed_book, stream)
             print_json(answer.to_json()) if args.json else _show_source(answer)
 
 
@@ -68,8 +68,8 @@ def _show_source(answer: "Answer") -> None:
 
 def evaluate(args: Namespace) -> None:
     """Score the current model on a file of questions, closed-book unless told."""
-    from agent.pipeline.consulting import answers_to
-    from agent.pipeline.questions import read_questions
+    from agent.answer.loading import answers_to
+    from agent.exam.questions import read_questions
 
     questions = read_questions(args.file)
     answers = answers_to([q.question for q in questions], args.settings, args.with_pages)

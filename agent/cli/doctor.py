@@ -1,15 +1,12 @@
 """What `doctor` checks. Each finding that is not `ok` says what to fix."""
 
+import asyncio
 import os
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-import httpx
-from notion_client import Client
-from notion_client.errors import HTTPResponseError, RequestTimeoutError
 
 from agent.config import Config
 from agent.corpus.listing import list_files
@@ -18,6 +15,7 @@ from agent.daemon.schedule import Schedule
 from agent.daemon.web import checked_address
 from agent.errors import AgentError
 from agent.model.files import cached, locate
+from agent.sources.notion.api import sees_a_page
 from agent.storage import explain, nearest_existing
 
 Level = Literal["ok", "warning", "error"]
@@ -67,21 +65,7 @@ def _notion(config: Config) -> Answer:
             "warning",
             "NOTION_TOKEN is not set, so nothing is synced. `init` says how to get one.",
         )
-    if not (token.isascii() and token.isprintable()):
-        return "error", "NOTION_TOKEN holds characters that no token has. Copy it into .env again."
-    try:
-        client = Client(auth=token, base_url=config.notion.base_url, timeout_ms=15000, retry=False)
-        found = client.search(page_size=1)
-    except HTTPResponseError as error:
-        if error.status == 401:
-            return "error", "Notion refuses NOTION_TOKEN. Copy the integration's secret into .env."
-        return (
-            "error",
-            f"Notion answered {error.status}. Check notion.base_url, or try again later.",
-        )
-    except (RequestTimeoutError, httpx.HTTPError, ValueError):
-        return "error", f"No Notion API answers at {config.notion.base_url}. Check the network."
-    if not (isinstance(found, dict) and found.get("results")):
+    if not asyncio.run(sees_a_page(config.notion, token)):
         return "warning", "The token works, but sees no page. Connect the integration to a page."
     return "ok", "The token works, and pages are shared with it."
 
@@ -137,11 +121,11 @@ def _memory(config: Config) -> Answer:
     settings = config.training
     if not (model := cached(settings.model_name, weights=False)):
         return "warning", "Not checked, as the model's size is unknown. Mend the model first."
-    from agent.model.base import load_shape, pick_device
+    from agent.model.base import load_model_config, pick_device
     from agent.training.memory import Footprint, free_memory
 
     device, longest = pick_device(settings.device), settings.max_seq_length
-    footprint = Footprint.of(load_shape(model), device, settings)
+    footprint = Footprint.of(load_model_config(model), device, settings)
     leanest = footprint.fit(longest, longest, free=0)
     needed, free = footprint.weights() + footprint.training(leanest, longest), free_memory(device)
     figures = f"Training needs at least {size(needed)} on {device}, and {size(free)} is free."

@@ -30,10 +30,12 @@ def register(add: AddCommand) -> None:
 
 def models(args: Namespace) -> None:
     """List the stored models."""
-    from agent.runs.models import current_model
+    from agent.pipeline.rollback import removed_today
+    from agent.runs.models import current_model, stored_models
 
-    current = current_model(args.settings.training.output_dir)
-    rows = [_describe(run, run == current) for run in _checked_models(args.settings)]
+    output = args.settings.training.output_dir
+    current, removed = current_model(output), removed_today(stored_models(output), args.settings)
+    rows = [_describe(run, run == current, count) for run, count in removed.items()]
     if args.json:
         return print_json(rows)
     if not rows:
@@ -50,41 +52,41 @@ def models(args: Namespace) -> None:
 
 def use(args: Namespace) -> None:
     """Make a stored model the current one."""
-    from agent.pipeline.exporting import export_is_stale
-    from agent.runs.models import use_model
-    from agent.runs.removed import removed_pages
+    from agent.pipeline.forget import purge_all_corpora
+    from agent.pipeline.rollback import roll_back
 
-    for run in _checked_models(args.settings):
-        if run.id == args.run and (gone := removed_pages(run)):
-            print(f"This model learnt {gone} page(s) that have since been deleted or excluded.")
-            _confirm("Use it all the same?", args.yes)
-    run = use_model(args.settings.training.output_dir, args.run)
-    print(f"Run {run.id} is the current model.", flush=True)
-    if export_is_stale(args.settings):
-        _export(args.settings, args.settings.export)
+    def confirm(removed: int) -> bool:
+        print(f"This model learnt {removed} page(s) that have since been deleted or excluded.")
+        _confirm("Use it all the same?", args.yes)
+        return True
+
+    config = args.settings
+    purge_all_corpora(config)
+    roll_back(config, args.run, confirm, lambda: _export(config, config.export))
+    print(f"Run {args.run} is the current model.")
 
 
 def export(args: Namespace) -> None:
     """Write the current model for llama.cpp, Ollama, vLLM or transformers."""
     given = {key: value for key in ("format", "to", "precision") if (value := getattr(args, key))}
-    wish = args.settings.export.model_copy(update=given)
-    if not wish.to:
+    settings = args.settings.export.model_copy(update=given)
+    if not settings.to:
         raise InputError("Name the folder to write, with --to or export.to.")
-    if args.precision and wish.format == "merged":
+    if args.precision and settings.format == "merged":
         raise InputError("A merged model is always 16-bit. Leave --precision out.")
-    _export(args.settings, wish)
+    _export(args.settings, settings)
 
 
-def _export(config: "Config", wish: "ExportConfig") -> None:
-    from agent.pipeline.exporting import export_current
+def _export(config: "Config", settings: "ExportConfig") -> None:
+    from agent.export.current import export_current
 
-    run = export_current(config, wish)
-    print(f"Wrote the model of run {run.id} to {wish.to}. It is as private as your pages.")
+    run = export_current(config, settings)
+    print(f"Wrote the model of run {run.id} to {settings.to}. It is as private as your pages.")
 
 
 def forget(args: Namespace) -> None:
     """Exclude a page, and delete everything stored that holds it."""
-    from agent.pipeline.forgetting import find_traces, forget
+    from agent.pipeline.forget import find_traces, forget
     from agent.runs.exports import exports_of
     from agent.runs.models import current_model
 
@@ -114,24 +116,15 @@ def _confirm(question: str, yes: bool) -> None:
             raise InputError("Nothing was changed. Answer y, or pass --yes, to go ahead.")
 
 
-def _checked_models(config: "Config") -> list["Run"]:
-    """The stored models, marked by today's corpus."""
-    from agent.pipeline.forgetting import follow_stored_models
-    from agent.runs.models import stored_models
-
-    follow_stored_models(config)
-    return stored_models(config.training.output_dir)
-
-
-def _describe(run: "Run", current: bool) -> dict[str, Any]:
-    from agent.runs.removed import corpus_of, removed_pages, trained_pages
+def _describe(run: "Run", current: bool, removed: int) -> dict[str, Any]:
+    from agent.runs.removed import trained_pages
 
     return {
         "id": run.id,
         "current": current,
         "status": run.outcome() or "finishing",
-        "corpus": str(corpus_of(run)),
+        "corpus": str(run.corpus),
         "pages": len(trained_pages(run)),
-        "removed_pages": removed_pages(run),
+        "removed_pages": removed,
         **run.scores(),
     }

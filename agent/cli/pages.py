@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from agent.cli.commands import AddCommand, print_json, print_lines
 
 if TYPE_CHECKING:
-    from agent.corpus.index import PageReport
+    from agent.corpus.sync_index import PageReport
 
 
 def register(add: AddCommand) -> None:
@@ -32,14 +32,14 @@ def sync(args: Namespace) -> int:
     """Mirror Notion into the corpus."""
     if args.dry_run:
         return _preview(args)
-    from agent.corpus.sync import sync
-    from agent.pipeline.forgetting import follow_stored_models
+    from agent.pipeline.forget import purge_all_corpora
+    from agent.sync.syncer import sync
 
     with _bar() as progress:
         report = sync(
             args.settings, full=args.full, allow_removals=args.allow_removals, progress=progress
         )
-    follow_stored_models(args.settings)
+    purge_all_corpora(args.settings)
     if args.json:
         print_json(asdict(report))
     else:
@@ -58,10 +58,10 @@ def sync(args: Namespace) -> int:
 def import_pages(args: Namespace) -> None:
     """Convert a Notion export, or a folder of Markdown, into the corpus."""
     from agent.corpus.importing import import_pages
-    from agent.pipeline.forgetting import follow_stored_models
+    from agent.pipeline.forget import purge_all_corpora
 
     report = import_pages(args.path, args.settings)
-    follow_stored_models(args.settings)
+    purge_all_corpora(args.settings)
     if args.json:
         return print_json(asdict(report))
     print_lines([*report.notes, *_page_lines(report.pages)])
@@ -69,7 +69,7 @@ def import_pages(args: Namespace) -> None:
 
 
 def _preview(args: Namespace) -> int:
-    from agent.corpus.preview import preview
+    from agent.sync.preview import preview
 
     found = preview(args.settings)
     if args.json:

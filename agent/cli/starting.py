@@ -49,12 +49,12 @@ def init(args: Namespace) -> None:
 
 def demo(args: Namespace) -> None:
     """Train a small model on the bundled sample, in a folder of its own, with the dashboard up."""
+    from agent.answer.loading import before_and_after
     from agent.cli.training import show_run
     from agent.config import FILE_NAME, load_config, starter_values
     from agent.daemon.web import watch
-    from agent.pipeline.consulting import before_and_after
-    from agent.pipeline.entry import train_folder
-    from agent.pipeline.questions import read_questions
+    from agent.exam.questions import read_questions
+    from agent.pipeline.run import RunOptions
     from agent.storage import write_text
 
     file = args.folder / FILE_NAME
@@ -69,7 +69,7 @@ def demo(args: Namespace) -> None:
     config = load_config(file, args.set)
     with watch(config) as url:
         print(f"Watch at {url}", flush=True)
-        result = show_run(lambda show: train_folder(config.corpus.dir, config, [show]))
+        result = show_run(config, RunOptions(config.corpus.dir))
     if result.status == "promoted":
         questions = [q.question for q in read_questions(SAMPLE / "questions.jsonl")[:5]]
         for question, before, after in before_and_after(questions, config):

@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
@@ -12,8 +11,9 @@ from agent.cli.commands import AddCommand, print_json
 from agent.errors import AgentError
 
 if TYPE_CHECKING:
+    from agent.config import Config
     from agent.pipeline.result import TrainResult
-    from agent.runs.events import Listener
+    from agent.pipeline.run import RunOptions
 
 
 def register(add: AddCommand) -> None:
@@ -33,31 +33,31 @@ def train(args: Namespace) -> None:
     """Train on the .hldp and .md files in a folder, examine the model, and promote it."""
     if args.dry_run:
         return _dry_run(args)
-    from agent.pipeline.entry import train_folder
+    from agent.pipeline.run import RunOptions
 
-    show_run(
-        lambda show: train_folder(args.corpus, args.settings, [show], args.resume, args.promote),
-        args.json,
-    )
+    options = RunOptions(args.corpus, resume=args.resume, promote=args.promote)
+    show_run(args.settings, options, args.json)
 
 
 def run(args: Namespace) -> None:
     """Do one night's work: sync, then train if anything changed."""
-    from agent.pipeline.entry import run_night
+    from agent.pipeline.run import RunOptions
 
-    show_run(lambda show: run_night(args.settings, [show], args.until), args.json)
+    options = RunOptions(args.settings.corpus.dir, nightly=True, promote=True, until=args.until)
+    show_run(args.settings, options, args.json)
 
 
-def show_run(work: Callable[["Listener"], "TrainResult"], json: bool = False) -> "TrainResult":
+def show_run(config: "Config", options: "RunOptions", json: bool = False) -> "TrainResult":
     from agent.cli.progress import terminal
-    from agent.pipeline.launching import is_helper
+    from agent.pipeline.launcher import is_worker
+    from agent.pipeline.run import run_pipeline
 
-    if is_helper():  # The first process alone speaks.
+    if is_worker():  # The first process alone speaks.
         with redirect_stdout(sys.stderr):
-            return work(lambda event: None)
+            return run_pipeline(config, options)
     # With --json, standard output is kept from the progress lines and from libraries alike.
     with redirect_stdout(sys.stderr if json else sys.stdout), terminal() as show:
-        result = work(show)
+        result = run_pipeline(config, options, [show])
     if json:
         print_json(asdict(result) | {"output_dir": str(result.output_dir)})
     if result.status == "failed":
@@ -69,9 +69,9 @@ def show_run(work: Callable[["Listener"], "TrainResult"], json: bool = False) ->
 
 def _dry_run(args: Namespace) -> None:
     from agent.cli.progress import duration
-    from agent.pipeline.forecast import forecast
+    from agent.pipeline.dry_run import dry_run
 
-    plan = forecast(args.corpus, args.settings)
+    plan = dry_run(args.corpus, args.settings)
     if args.json:
         return print_json(plan)
     lines = [

@@ -1,20 +1,16 @@
 """Pages that were excluded one by one. Only hashes are stored, as a path can be a title."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 from agent import storage
 from agent.errors import InputError
+from agent.hashing import sha256
 from agent.sources.ids import parse_id
 
 FILE_NAME = ".excluded.json"
 VERSION = 1
-
-
-def fingerprint(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
 def read_record(path: Path, version: int, *keys: str) -> dict[str, Any]:
@@ -37,5 +33,5 @@ def excluded_pages(folder: Path) -> set[str]:
 def exclude_page(folder: Path, identity: str) -> None:
     """Keep one page, but not those below it, out of reading, sync and import from now on."""
     with storage.locked(folder, "excluded", wait=30):
-        pages = sorted({*excluded_pages(folder), fingerprint(parse_id(identity) or identity)})
+        pages = sorted({*excluded_pages(folder), sha256(parse_id(identity) or identity)})
         storage.write_text(folder / FILE_NAME, json.dumps({"version": VERSION, "pages": pages}))

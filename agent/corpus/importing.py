@@ -12,16 +12,17 @@ from typing import NamedTuple
 
 from agent import storage
 from agent.config import Config
-from agent.corpus.exclusions import fingerprint, read_record
-from agent.corpus.index import PageReport
-from agent.corpus.listing import IMPORT_RECORD, IMPORT_VERSION, IMPORTED, Bans
+from agent.corpus.exclusions import read_record
+from agent.corpus.listing import IMPORT_RECORD, IMPORT_VERSION, IMPORTED, Exclusions
 from agent.corpus.naming import page_file, safe_name
-from agent.corpus.redaction import describe, redact, redact_text
+from agent.corpus.sync_index import PageReport
 from agent.errors import InputError
+from agent.hashing import sha256
+from agent.redact.pages import describe, redact, redact_text
 from agent.sources.archive import HOW_TO_EXPORT, Export, open_export
 from agent.sources.files import HLDP, first_column, split_suffix
-from agent.sources.layout import Layout, name_and_id
 from agent.sources.markdown import file_page
+from agent.sources.tree import FolderTree, name_and_id
 
 SAMPLED_ROOTS = 64
 """Each root's record names its fellows, so naming them all would grow with their square."""
@@ -72,7 +73,7 @@ def import_pages(path: Path, config: Config) -> ImportReport:
         )
     report = ImportReport(str(corpus / IMPORTED))
     groups: dict[str, list[_Converted]] = defaultdict(list)
-    origin = fingerprint(str(path.resolve()))
+    origin = sha256(str(path.resolve()))
     with open_export(path, skip=corpus) as export:
         for page in _convert(export, config, report.notes):
             groups[page.line[0] if page.line else origin].append(page)
@@ -80,9 +81,9 @@ def import_pages(path: Path, config: Config) -> ImportReport:
         raise InputError(f"{path} holds no pages: its files are empty. {HOW_TO_EXPORT}")
 
     with storage.locked(corpus, "corpus"):
-        earlier, bans = _earlier_imports(corpus / IMPORTED), Bans(corpus, config)
+        earlier, exclusions = _earlier_imports(corpus / IMPORTED), Exclusions(corpus, config)
         ids = {id for pages in groups.values() for page in pages for id in page.line}
-        roots = sorted(groups.keys() - {origin}, key=fingerprint)[:SAMPLED_ROOTS]
+        roots = sorted(groups.keys() - {origin}, key=sha256)[:SAMPLED_ROOTS]
         kept: set[Path] = set()
         left_out: Counter[str] = Counter()
         records = {f: _Record(r.root) for f, r in earlier.items() if _is_replaced(r, ids, roots)}
@@ -93,11 +94,11 @@ def import_pages(path: Path, config: Config) -> ImportReport:
             texts = {}
             for file, page in _files(pages):
                 id, inside = name_and_id(file)[1], (folder / file).relative_to(corpus).as_posix()
-                if reason := bans.reason(id, inside, page.line):
+                if reason := exclusions.reason(id, inside, page.line):
                     left_out[reason] += 1
                     continue
                 texts[folder / file] = page.text
-                record.files.append(fingerprint(file))
+                record.files.append(sha256(file))
                 record.parents.update(zip(page.line[1:], page.line, strict=False))
                 if page.redactions:
                     shown = " / ".join(map(redact_text, page.titles))
@@ -127,12 +128,12 @@ def _convert(export: Export, config: Config, notes: list[str]) -> Iterator[_Conv
         with export.others[name]() as table:
             return first_column(table)
 
-    layout = Layout([*export.pages, *export.others])
+    tree = FolderTree([*export.pages, *export.others])
     titles: dict[str | None, str] = {}
     seen: set[str] = set()
     faults = []
-    for file in sorted(export.pages, key=lambda file: (len(layout.ancestors(file)), file)):
-        ancestors, id = layout.ancestors(file), name_and_id(file)[1]
+    for file in sorted(export.pages, key=lambda file: (len(tree.ancestors(file)), file)):
+        ancestors, id = tree.ancestors(file), name_and_id(file)[1]
         above = [titles.get(ancestor.file, ancestor.name) for ancestor in ancestors]
         try:
             source = storage.decode(export.pages[file]())
@@ -194,7 +195,7 @@ def _folder(
     if pages[0].line:
         return imported / f"{safe_name(pages[0].titles[0])} {root}"
     # Markdown has no ids. It is the same import if it lies in the same place or is mostly alike.
-    files = {fingerprint(file) for file, _ in _files(pages)}
+    files = {sha256(file) for file, _ in _files(pages)}
 
     def fits(folder: Path) -> bool:
         if folder not in earlier:
@@ -209,7 +210,7 @@ def _clear(folder: Path, earlier: _Record | None, record: _Record, kept: set[Pat
     """Delete what the earlier import wrote and this one did not, and return those files."""
     written, dropped = set(earlier.files if earlier else ()), []
     for path in sorted(folder.rglob("*"), reverse=True):
-        if path not in kept and fingerprint(path.relative_to(folder).as_posix()) in written:
+        if path not in kept and sha256(path.relative_to(folder).as_posix()) in written:
             path.unlink()
             dropped.append(path)
         elif path.is_dir() and not any(path.iterdir()):

@@ -8,12 +8,13 @@ from fnmatch import translate
 from pathlib import Path
 
 from agent.config import Config
-from agent.corpus.exclusions import excluded_pages, fingerprint, read_record
-from agent.corpus.index import MIRROR, lineage
+from agent.corpus.exclusions import excluded_pages, read_record
+from agent.corpus.sync_index import MIRROR, lineage
 from agent.errors import InputError
+from agent.hashing import sha256
 from agent.sources.files import HLDP, MARKDOWN, is_litter, split_suffix, walk
 from agent.sources.ids import parse_ids
-from agent.sources.layout import Ancestor, Layout, name_and_id
+from agent.sources.tree import Ancestor, FolderTree, name_and_id
 
 IMPORTED = "imported"
 IMPORT_RECORD, IMPORT_VERSION = ".import.json", 1
@@ -36,7 +37,7 @@ class CorpusFile:
         """Changes when the file does, or a file that gives a title to its path."""
         files = [self.file, *(ancestor.file for ancestor in self.ancestors if ancestor.file)]
         stats = [(self.folder / file).stat() for file in files]
-        return fingerprint(repr([files, [(stat.st_mtime_ns, stat.st_size) for stat in stats]]))
+        return sha256(repr([files, [(stat.st_mtime_ns, stat.st_size) for stat in stats]]))
 
 
 def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> list[CorpusFile]:
@@ -44,8 +45,8 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
     if not folder.is_dir():
         advice = "Name a folder of .hldp or .md files, or make one with `init`."
         raise InputError(f"{folder} is not a folder. {advice}")
-    names, samples, parents = _survey(folder, config)
-    layout, bans = Layout(names), Bans(folder, config)
+    names, samples, parents = _scan(folder, config)
+    tree, exclusions = FolderTree(names), Exclusions(folder, config)
     excluded = [_glob(pattern) for pattern in config.corpus.exclude]
     weights = [(_glob(pattern), weight) for pattern, weight in config.corpus.weights.items()]
     pages = [name for name in names if split_suffix(name)[1] != ".csv"]
@@ -54,20 +55,20 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
     left_out: Counter[str] = Counter()
     chosen: dict[str, CorpusFile] = {}
     for name in own or pages:
-        id, ancestors = name_and_id(name)[1], layout.ancestors(name)
+        id, ancestors = name_and_id(name)[1], tree.ancestors(name)
         above = [*(a.id for a in ancestors if a.id), *climb(parents, id)]
         if any(glob.match(name) for glob in excluded):
             left_out["matched by corpus.exclude"] += 1
         elif id and id in synced and _rank(name):
             left_out["a copy of a synced page"] += 1
-        elif reason := bans.reason(id, name, above if _rank(name) else None):
+        elif reason := exclusions.reason(id, name, above if _rank(name) else None):
             left_out[reason] += 1
         else:
             weight = next((w for glob, w in reversed(weights) if glob.match(name)), 1.0)
             found = CorpusFile(folder, name, id or name, weight, ancestors)
-            if rival := chosen.get(found.identity):
+            if other := chosen.get(found.identity):
                 left_out["an older copy of another file"] += 1
-                found = max(rival, found, key=lambda copy: copy.path.lstat().st_mtime_ns)
+                found = max(other, found, key=lambda copy: copy.path.lstat().st_mtime_ns)
             chosen[found.identity] = found
     if notes is not None:
         if own and len(own) < len(pages):
@@ -79,17 +80,22 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
     return sorted(chosen.values(), key=lambda found: found.file)
 
 
+def live_identities(folder: Path, config: Config) -> set[str]:
+    """Of the pages that a run would train on."""
+    return {file.identity for file in list_files(folder, config) if file.weight > 0}
+
+
 def all_copies(folder: Path, config: Config) -> dict[str, list[Path]]:
     """Every file of each identity, whether or not it counts."""
     copies: dict[str, list[Path]] = {}
-    for name in _survey(folder, config)[0] if folder.is_dir() else ():
+    for name in _scan(folder, config)[0] if folder.is_dir() else ():
         if split_suffix(name)[1] != ".csv":
             copies.setdefault(name_and_id(name)[1] or name, []).append(folder / name)
     return copies
 
 
-class Bans:
-    """Exclusion and deletion by identity. The configured corpus's bans hold in any folder."""
+class Exclusions:
+    """Exclusion and deletion by identity. The configured corpus's hold in any folder."""
 
     def __init__(self, folder: Path, config: Config) -> None:
         folder, home = folder.resolve(), config.corpus.dir.resolve()
@@ -101,7 +107,7 @@ class Bans:
 
     def reason(self, id: str | None, file: str, above: list[str] | None) -> str | None:
         """Why a page is left out. `above` holds its ancestors' ids, or None if it is synced."""
-        if self.pages and fingerprint(id or self.prefix + file) in self.pages:
+        if self.pages and sha256(id or self.prefix + file) in self.pages:
             return "forgotten"
         if not (self.subtrees or self.gone):
             return None
@@ -123,7 +129,7 @@ def climb(parents: Mapping[str, str], id: str | None) -> Iterator[str]:
         yield id
 
 
-def _survey(folder: Path, config: Config) -> tuple[list[str], tuple[str, ...], dict[str, str]]:
+def _scan(folder: Path, config: Config) -> tuple[list[str], tuple[str, ...], dict[str, str]]:
     """The pages and tables, the sample's folders, and the parents of imported pages."""
     names, samples, parents = [], [], {}
     for prefix, files in walk(folder, skip=[config.training.output_dir]):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from agent.corpus.redaction import redact_text
+from agent.redact.pages import redact_text
 from agent.sources.files import HLDP, is_litter
 from agent.sources.shapes import UNTITLED
 

@@ -7,14 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from agent.config import Config, HldpConfig
-from agent.corpus.exclusions import fingerprint
 from agent.corpus.listing import CorpusFile, list_files
-from agent.corpus.redaction import describe, redact, redact_text
 from agent.errors import InputError
+from agent.hashing import sha256
 from agent.hldp import Page
+from agent.redact.pages import describe, redact, redact_text
 from agent.sources.files import first_column, read_bytes
-from agent.sources.layout import Ancestor
 from agent.sources.markdown import file_page
+from agent.sources.tree import Ancestor
 from agent.storage import decode
 
 
@@ -78,9 +78,7 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     except InputError as error:
         raise InputError(f"{file.file}: {error}") from None
     blank = not source.strip()
-    return CorpusPage(
-        file.identity, file.file, page, text, fingerprint(text), file.weight, found, blank
-    )
+    return CorpusPage(file.identity, file.file, page, text, sha256(text), file.weight, found, blank)
 
 
 def _title_column(file: CorpusFile) -> str:

@@ -16,27 +16,29 @@ from typing import IO, Any, Literal
 
 import psutil
 
+import agent
 from agent.config import Config
-from agent.daemon import limits
+from agent.daemon import constants
+from agent.daemon.pdeathsig import child_command
 from agent.daemon.settings import freeze
 from agent.daemon.state import folder
-from agent.daemon.tether import tethered
-from agent.runs.fold import Fold
+from agent.errors import AgentError
 from agent.runs.folders import list_runs
 from agent.runs.status import latest_run
+from agent.runs.summary import RunSummary
 
 Stop = Literal["asked", "window", "hung"]
 _LINE_BYTES = 2000
 
 
 @dataclass(frozen=True)
-class Ending:
+class ChildExit:
     code: int
     stop: Stop | None
     """Why the daemon stopped it, if it did."""
     run: dict[str, Any] | None
     """The summary of its run, if it got as far as starting one."""
-    last_words: str
+    error_text: str
 
     def failure(self) -> str | None:
         """What went wrong; None if the run reached an outcome of its own, other than `failed`."""
@@ -45,7 +47,7 @@ class Ending:
         if self.run and self.run["status"] not in ("running", "interrupted"):
             return None
         if self.stop == "hung":
-            minutes = limits.HANG_SECONDS / 60
+            minutes = constants.HANG_SECONDS / 60
             return f"The run hung: it made no progress for {minutes:.0f} minutes, and was killed."
         if self.stop == "window":
             return "The run was killed when its window closed. Raise schedule.window_hours."
@@ -53,17 +55,17 @@ class Ending:
             return "The run was killed, as happens when the machine runs out of memory."
         if self.code < 0:
             return f"The run crashed: {signal.strsignal(-self.code)}. See daemon/runs.log."
-        return self.last_words or f"The run ended with code {self.code}. See daemon/runs.log."
+        return self.error_text or f"The run ended with code {self.code}. See daemon/runs.log."
 
 
-def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> Ending:
+def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> ChildExit:
     """Run one night's work. When this returns, by `until` at the latest, no process is left."""
     output = config.training.output_dir
     # The run aims to end two graces early, is told to stop one grace early, and dies at `until`.
-    grace = min(limits.GRACE_SECONDS, (until - time.time()) / 20)
+    grace = min(constants.GRACE_SECONDS, (until - time.time()) / 20)
     run = ["run", "--config", str(freeze(config)), "--until", str(int(until - 2 * grace))]
     process = subprocess.Popen(
-        tethered("agent", *run),
+        child_command(agent, *run),
         env={**os.environ, "NOTION_TOKEN": config.secret("NOTION_TOKEN") or ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -73,15 +75,15 @@ def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> 
     tail: deque[str] = deque(maxlen=12)
     copier = threading.Thread(target=_copy, args=(process.stdout, output, tail), daemon=True)
     copier.start()
-    pulse = _Pulse(output, process.pid)
+    watch = _ProgressWatch(output, process.pid)
     stop: Stop | None = None
     try:
-        while not stop and not _exits(process, min(limits.TICK_SECONDS, grace / 4)):
+        while not stop and not _exits(process, min(constants.TICK_SECONDS, grace / 4)):
             if should_stop():
                 stop = "asked"
             elif time.time() >= until - 1.25 * grace:
                 stop = "window"
-            elif pulse.silence() > limits.HANG_SECONDS:
+            elif watch.silence() > constants.HANG_SECONDS:
                 stop = "hung"
         if stop in ("asked", "window"):
             process.terminate()
@@ -91,8 +93,18 @@ def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> 
             os.killpg(process.pid, signal.SIGKILL)  # Its own children go too.
         process.wait()
         copier.join(timeout=5)
-    fold = pulse.own_run()
-    return Ending(process.returncode, stop, fold.summary() if fold else None, _last_words([*tail]))
+    summary = watch.own_run()
+    return ChildExit(
+        process.returncode, stop, summary.to_json() if summary else None, _error_text([*tail])
+    )
+
+
+def export_in_child(config: Config) -> None:
+    command = child_command(agent, "export", "--config", str(freeze(config)))
+    child = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if child.returncode:
+        cause = _error_text(child.stderr.splitlines())
+        raise AgentError(f"That model is now current, but the export failed: {cause}")
 
 
 def _exits(process: subprocess.Popen[bytes], seconds: float) -> bool:
@@ -101,30 +113,30 @@ def _exits(process: subprocess.Popen[bytes], seconds: float) -> bool:
     return process.returncode is not None
 
 
-class _Pulse:
+class _ProgressWatch:
     """Signs of progress. The heartbeat is none: its thread beats on while training is stuck."""
 
     def __init__(self, output: Path, pid: int) -> None:
         self._output, self._pid, self._born = output, pid, time.time() - 1
-        self._fold: Fold | None = None
+        self._fold: RunSummary | None = None
         self._sign: object = None
         self._since = time.monotonic()
 
-    def own_run(self) -> Fold | None:
+    def own_run(self) -> RunSummary | None:
         # A child that has finished one run may begin another, as when it abandons the first.
         if not self._fold or "finished" in self._fold.refresh().latest:
             run = latest_run(list_runs(self._output))
-            fold = Fold(run, with_curve=False).refresh() if run else None
-            if fold and fold.field("started", "pid") == self._pid:
+            summary = RunSummary(run, with_curve=False).refresh() if run else None
+            if summary and summary.field("started", "pid") == self._pid:
                 # A container gives its processes the same ids at every start.
-                self._fold = fold if fold.field("started", "ts") >= self._born else None
+                self._fold = summary if summary.field("started", "ts") >= self._born else None
         return self._fold
 
     def silence(self) -> float:
         """Seconds since the last sign."""
-        fold = self.own_run()
-        sign: list[object] = [event["ts"] for event in fold.latest.values()] if fold else []
-        if fold and fold.field("stage", "stage") == "loading":
+        summary = self.own_run()
+        sign: list[object] = [event["ts"] for event in summary.latest.values()] if summary else []
+        if summary and summary.field("stage", "stage") == "loading":
             with suppress(psutil.Error):  # A download writes no events, but it does write.
                 sign.append(psutil.Process(self._pid).io_counters().write_chars)
         if sign != self._sign:
@@ -139,7 +151,7 @@ class _Log(RotatingFileHandler):
 
 def _copy(pipe: IO[bytes], output: Path, tail: deque[str]) -> None:
     file = folder(output) / "runs.log"
-    log = _Log(file, maxBytes=limits.LOG_BYTES, backupCount=2, encoding="utf-8", delay=True)
+    log = _Log(file, maxBytes=constants.LOG_BYTES, backupCount=2, encoding="utf-8", delay=True)
     log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     with suppress(OSError), pipe, closing(log):
         while line := pipe.readline(_LINE_BYTES):
@@ -148,7 +160,7 @@ def _copy(pipe: IO[bytes], output: Path, tail: deque[str]) -> None:
                 log.handle(logging.makeLogRecord({"msg": text}))
 
 
-def _last_words(lines: list[str]) -> str:
+def _error_text(lines: list[str]) -> str:
     """The command's own error message, or else the last line of a traceback."""
     starts = [index for index, line in enumerate(lines) if line.startswith("Error: ")]
     return "\n".join(lines[starts[-1] if starts else -1 :]).removeprefix("Error: ")[:_LINE_BYTES]

@@ -1,16 +1,14 @@
 """Keeps months of runs within bounds."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 
-from agent.daemon import limits
-from agent.runs.closing import COMPLETED
+from agent.daemon import constants
+from agent.runs.events import parse_event
 from agent.runs.exports import exports_of
-from agent.runs.fold import Fold
+from agent.runs.finalize import COMPLETED
 from agent.runs.folders import Run, list_runs
 from agent.runs.models import models_lock, prune_models
-from agent.runs.removed import corpus_of
+from agent.runs.summary import RunSummary
 from agent.storage import PARTIAL, atomic, remove
 
 # A thinned record is well below this, so none is rewritten twice.
@@ -25,7 +23,7 @@ def tidy(output: Path, keep_models: int) -> None:
     prune_models(output, keep_models)
     runs = list_runs(output)
     # Each corpus is compared with its last completed run, to tell whether anything changed.
-    completed = {corpus_of(run): run for run in runs if run.outcome() in COMPLETED}
+    completed = {run.corpus: run for run in runs if run.outcome() in COMPLETED}
     spared = {*completed.values(), *runs[-1:]}
     doomed = output / "runs" / f".deleted{PARTIAL}"
     with models_lock(output):
@@ -34,7 +32,7 @@ def tidy(output: Path, keep_models: int) -> None:
             if run in spared or run.adapter.is_dir() or run.resumable():
                 continue
             # `forget` needs the manifest of a run for as long as an export of it exists.
-            if index < len(runs) - limits.KEPT_RUNS and not exports_of(run):
+            if index < len(runs) - constants.KEPT_RUNS and not exports_of(run):
                 remove(run.folder.rename(doomed))
             elif run.events.exists() and run.events.stat().st_size > _LARGE_RECORD:
                 _thin(run)
@@ -42,11 +40,10 @@ def tidy(output: Path, keep_models: int) -> None:
 
 def _thin(run: Run) -> None:
     """Keep the steps that the dashboard draws, and every event that its history shows."""
-    drawn = set(Fold(run).refresh().curve()["loss_steps"])
+    drawn = set(RunSummary(run).refresh().curve()["loss_steps"])
     with atomic(run.events) as partial, run.events.open("rb") as old, partial.open("wb") as new:
         for line in old:
-            with suppress(ValueError, KeyError, TypeError):
-                event = json.loads(line)
+            if event := parse_event(line):
                 routine = event["type"] in ("step", "progress", "checkpoint")
                 if not routine or (event["type"] == "step" and event["step"] in drawn):
                     new.write(line)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent.config import Config
-from agent.daemon import limits
-from agent.daemon.agenda import Agenda
-from agent.daemon.child import Ending, run_child
+from agent.daemon import constants
+from agent.daemon.child import ChildExit, run_child
 from agent.daemon.housekeeping import tidy
 from agent.daemon.machine import disk_shortage, gpu_in_use, read_gpu
+from agent.daemon.scheduler_state import SchedulerState
 from agent.daemon.settings import Settings
 from agent.errors import AgentError, BusyError, InputError
-from agent.storage import locked
+from agent.storage import explain, locked
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +25,11 @@ class Result:
     run: dict[str, Any] | None = None
 
 
-def work(agenda: Agenda, settings: Settings) -> Result | None:
+def work(scheduler_state: SchedulerState, settings: Settings) -> Result | None:
     """See the owed night through. None if a pause or a stop came first: it is then still owed."""
-    allowed = len(limits.RETRY_SECONDS) + 1
+    allowed = len(constants.RETRY_SECONDS) + 1
     result = Result("missed", "The daemon was stopped, and its window closed meanwhile.")
-    while (night := agenda.state.night) and not agenda.on_hold():
+    while (night := scheduler_state.stored.night) and not scheduler_state.on_hold():
         if time.time() >= night.until:
             return result
         if night.attempts >= allowed:
@@ -39,11 +39,11 @@ def work(agenda: Agenda, settings: Settings) -> Result | None:
             if obstacle := _prepare(config):
                 if result.status == "missed":
                     result = Result("missed", f"The window closed while waiting. {obstacle}")
-                _wait(agenda, obstacle, limits.BUSY_SECONDS)
+                _wait(scheduler_state, obstacle, constants.BUSY_SECONDS)
                 continue
-            ending = _attempt(agenda, config, night.until)
+            ending = _attempt(scheduler_state, config, night.until)
         except OSError as error:
-            return Result("failed", f"{error}. Check the disk and the folder's permissions.")
+            return Result("failed", explain(error))
         except AgentError as error:
             return Result("failed", str(error))
         except Exception as error:  # One bad night must not cost all the later ones.
@@ -54,14 +54,14 @@ def work(agenda: Agenda, settings: Settings) -> Result | None:
         if run and not failure and not (ending.stop == "asked" and run["status"] == "paused"):
             return Result(run["status"], run["message"], run)
         if ending.stop == "asked" or (run is None and _taken(config)):
-            agenda.count_attempt(-1)
+            scheduler_state.count_attempt(-1)
             continue
         result = Result("failed", failure or "", run)
         attempt = night.attempts + 1
         if attempt == allowed or ending.code == InputError.exit_code or ending.stop == "window":
             return result
         why = f"Attempt {attempt} of {allowed} failed, and another follows. {failure}"
-        _wait(agenda, why, limits.RETRY_SECONDS[attempt - 1])
+        _wait(scheduler_state, why, constants.RETRY_SECONDS[attempt - 1])
     return None
 
 
@@ -91,22 +91,24 @@ def _taken(config: Config) -> bool:
         return False
 
 
-def _attempt(agenda: Agenda, config: Config, until: float) -> Ending:
-    agenda.update(working=True, waiting=None)
+def _attempt(scheduler_state: SchedulerState, config: Config, until: float) -> ChildExit:
+    scheduler_state.update(working=True, waiting=None)
     # Counted first, so that a run which takes the whole machine down cannot do so for ever.
-    agenda.count_attempt(+1)
+    scheduler_state.count_attempt(+1)
     log.info("Starting a run.")
     try:
-        return run_child(config, until, agenda.on_hold)
+        return run_child(config, until, scheduler_state.on_hold)
     finally:
-        agenda.update(working=False, gpu=None)
+        scheduler_state.update(working=False, gpu=None)
 
 
-def _wait(agenda: Agenda, why: str, seconds: float) -> None:
+def _wait(scheduler_state: SchedulerState, why: str, seconds: float) -> None:
     """Until the time is up, the window closes, or the user presses a button."""
-    if why != agenda.state.waiting:
+    if why != scheduler_state.stored.waiting:
         log.info("Waiting. %s", why)
-    agenda.update(waiting=why)
-    if night := agenda.state.night:
+    scheduler_state.update(waiting=why)
+    if night := scheduler_state.stored.night:
         seconds = min(seconds, night.until - time.time())
-        agenda.wait(lambda: agenda.state.paused or agenda.state.night != night, seconds)
+        scheduler_state.wait(
+            lambda: scheduler_state.stored.paused or scheduler_state.stored.night != night, seconds
+        )

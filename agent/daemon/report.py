@@ -10,8 +10,8 @@ from typing import Any
 from agent.daemon.machine import read_gpu
 from agent.daemon.problems import find_problems
 from agent.daemon.state import State, heartbeat_file, load_state
-from agent.runs.fold import alive, modified
 from agent.runs.status import Watcher
+from agent.runs.summary import alive, modified
 
 VERSION = 1
 _SHOWN = {"host", "pid", "cron", "timezone", "paused", "working", "waiting"}

@@ -11,13 +11,14 @@ from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from agent.daemon import limits
-from agent.daemon.agenda import Agenda
-from agent.daemon.desk import Desk
+from agent.daemon import constants
+from agent.daemon.buttons import Buttons
 from agent.daemon.machine import read_gpu
 from agent.daemon.night import work
+from agent.daemon.query_client import QueryClient
 from agent.daemon.report import Report
 from agent.daemon.schedule import Schedule
+from agent.daemon.scheduler_state import SchedulerState
 from agent.daemon.settings import Settings
 from agent.daemon.state import folder, heartbeat_file
 from agent.daemon.web import checked_address, serving
@@ -39,50 +40,52 @@ def running(settings: Settings) -> Iterator[str]:
     checked_address(config)
     folder(output).mkdir(parents=True, exist_ok=True)
     with locked(output, "daemon"), heartbeat(heartbeat_file(output)):
-        agenda = Agenda(output, Schedule(config.schedule))
-        report = Report(output, lambda: agenda.state)
-        desk = Desk(settings, lambda: report.status()["state"] in ("running", "waiting"))
+        scheduler_state = SchedulerState(output, Schedule(config.schedule))
+        report = Report(output, lambda: scheduler_state.stored)
+        queries = QueryClient(settings, lambda: report.status()["state"] in ("running", "waiting"))
         with (
-            serving(config, report, agenda, desk) as url,
-            closing(desk),
-            _scheduler(agenda, settings, desk),
+            serving(config, report, Buttons(scheduler_state, settings), queries) as url,
+            closing(queries),
+            _scheduler(scheduler_state, settings, queries),
             ThreadPoolExecutor(1, "nights") as pool,
         ):
-            worker = pool.submit(_work_nights, agenda, settings)
+            worker = pool.submit(_work_nights, scheduler_state, settings)
             worker.add_done_callback(lambda _: os.kill(os.getpid(), signal.SIGTERM))
             try:
                 yield url
             finally:
-                agenda.stop()
+                scheduler_state.stop()
             worker.result()
 
 
 @contextmanager
-def _scheduler(agenda: Agenda, settings: Settings, desk: Desk) -> Iterator[None]:
+def _scheduler(
+    scheduler_state: SchedulerState, settings: Settings, queries: QueryClient
+) -> Iterator[None]:
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     scheduler = BackgroundScheduler(
         timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
     )
-    slots = scheduler.add_job(agenda.review, agenda.schedule)
+    slots = scheduler.add_job(scheduler_state.review, scheduler_state.schedule)
 
     def reload() -> None:
         before = settings.config.schedule
         settings.reload()
         if settings.config.schedule != before:
-            agenda.follow(Schedule(settings.config.schedule))
-            slots.reschedule(agenda.schedule)
-        agenda.update(config_error=settings.error)
+            scheduler_state.follow(Schedule(settings.config.schedule))
+            slots.reschedule(scheduler_state.schedule)
+        scheduler_state.update(config_error=settings.error)
 
     def sample_gpu() -> None:
-        if agenda.state.working:
-            agenda.update(gpu=read_gpu(settings.config.training.device))
+        if scheduler_state.stored.working:
+            scheduler_state.update(gpu=read_gpu(settings.config.training.device))
 
     # These also wake the scheduler, whose own timer stands still while the machine sleeps.
-    scheduler.add_job(reload, "interval", seconds=limits.TICK_SECONDS)
+    scheduler.add_job(reload, "interval", seconds=constants.TICK_SECONDS)
     scheduler.add_job(sample_gpu, "interval", seconds=HEARTBEAT_SECONDS)
-    scheduler.add_job(desk.tidy, "interval", seconds=limits.TICK_SECONDS)
+    scheduler.add_job(queries.stop_idle, "interval", seconds=constants.TICK_SECONDS)
     scheduler.start()
-    agenda.review()
+    scheduler_state.review()
     try:
         yield
     finally:
@@ -90,18 +93,23 @@ def _scheduler(agenda: Agenda, settings: Settings, desk: Desk) -> Iterator[None]
         scheduler.shutdown(wait=False)
 
 
-def _work_nights(agenda: Agenda, settings: Settings) -> None:
+def _work_nights(scheduler_state: SchedulerState, settings: Settings) -> None:
     def tell(status: str, run: dict[str, Any] | None = None) -> None:
         url, body = settings.config.schedule.webhook_url, news(status, run)
         if url is None or body is not None:
-            agenda.update(webhook_error=deliver(url, body) if url and body else None)
+            scheduler_state.update(webhook_error=deliver(url, body) if url and body else None)
 
-    while not agenda.stopping:
-        agenda.wait(lambda: agenda.untold_miss or (agenda.state.night and not agenda.state.paused))
-        if agenda.untold_miss:
-            agenda.untold_miss = False
+    while not scheduler_state.stopping:
+        scheduler_state.wait(
+            lambda: (
+                scheduler_state.untold_miss
+                or (scheduler_state.stored.night and not scheduler_state.stored.paused)
+            )
+        )
+        if scheduler_state.untold_miss:
+            scheduler_state.untold_miss = False
             tell("missed")
-        if result := work(agenda, settings):
+        if result := work(scheduler_state, settings):
             log.info("The night's outcome: %s. %s", result.status, result.message)
-            agenda.end_night(result.status, result.message, (result.run or {}).get("id"))
+            scheduler_state.end_night(result.status, result.message, (result.run or {}).get("id"))
             tell(result.status, result.run)

@@ -14,8 +14,9 @@ from waitress.server import create_server
 from agent.config import Config
 from agent.daemon.report import Report
 from agent.errors import AgentError, InputError
+from agent.storage import explain
 from dashboard.app import create_app
-from dashboard.interface import Controls, Desk
+from dashboard.interface import Controls, QueryClient
 
 
 def watch(config: Config) -> AbstractContextManager[str]:
@@ -25,10 +26,13 @@ def watch(config: Config) -> AbstractContextManager[str]:
 
 @contextmanager
 def serving(
-    config: Config, report: Report, controls: Controls | None = None, desk: Desk | None = None
+    config: Config,
+    report: Report,
+    controls: Controls | None = None,
+    queries: QueryClient | None = None,
 ) -> Iterator[str]:
     token = config.secret("DASHBOARD_TOKEN")
-    app = create_app(report, controls, desk, token=token, explained=AgentError)
+    app = create_app(report, controls, queries, token=token, explained=AgentError, explain=explain)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every short queue.
     channels: dict[int, Any] = {}
     with _listen(config) as listener:

@@ -6,7 +6,7 @@ from typing import Any
 import httpx
 from tenacity import Retrying, stop_after_attempt, wait_fixed
 
-from agent.daemon import limits
+from agent.daemon import constants
 
 _NEWS = {
     "promoted": "a new model is current",
@@ -44,7 +44,7 @@ def news(status: str, run: dict[str, Any] | None) -> dict[str, Any] | None:
 def deliver(url: str, body: dict[str, Any]) -> str | None:
     """Post `body`. Returns why that failed, or None."""
     retrying = Retrying(
-        stop=stop_after_attempt(3), wait=wait_fixed(limits.WEBHOOK_SECONDS), reraise=True
+        stop=stop_after_attempt(3), wait=wait_fixed(constants.WEBHOOK_SECONDS), reraise=True
     )
     # No message repeats the address, which is often a secret.
     try:
@@ -57,4 +57,4 @@ def deliver(url: str, body: dict[str, Any]) -> str | None:
 
 
 def _post(url: str, body: dict[str, Any]) -> None:
-    httpx.post(url, json=body, timeout=limits.WEBHOOK_SECONDS).raise_for_status()
+    httpx.post(url, json=body, timeout=constants.WEBHOOK_SECONDS).raise_for_status()

@@ -8,12 +8,12 @@ from peft import LoraConfig, PeftModel, get_peft_model
 
 from agent.errors import InputError
 from agent.hldp import TOKENS
-from agent.model.tokenizer import Encoder
+from agent.model.tokenizer import Tokenizer
 
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 
 
-def attach_adapter(model: Any, encoder: Encoder, rank: int, alpha: int) -> Any:
+def attach_adapter(model: Any, tokenizer: Tokenizer, rank: int, alpha: int) -> Any:
     """Give a base model a fresh adapter."""
     names = {name.rpartition(".")[2] for name, _ in model.named_modules()}
     if missing := sorted({*PROJECTIONS, "embed_tokens"} - names):
@@ -21,14 +21,14 @@ def attach_adapter(model: Any, encoder: Encoder, rank: int, alpha: int) -> Any:
             f"A {model.config.model_type} model has no {', '.join(missing)}. "
             "Choose a Qwen, Llama or Mistral model as training.model_name."
         )
-    _cover(model, encoder)
+    _cover(model, tokenizer)
     tables = {"embed_tokens": model.get_input_embeddings().weight.data}
     if not model.config.tie_word_embeddings:
         tables["lm_head"] = model.get_output_embeddings().weight.data
-    for tag, row in zip(TOKENS, encoder.tag_ids, strict=True):
+    for tag, row in zip(TOKENS, tokenizer.tag_ids, strict=True):
         # Spare rows were never trained, so each tag starts from the words of its name.
         name = tag.strip("[]").lower().replace("_", " ")
-        words = encoder.text(name).tolist()
+        words = tokenizer.text(name).tolist()
         for table in tables.values():
             table[row] = table[words].float().mean(0)
     config = LoraConfig(
@@ -36,7 +36,7 @@ def attach_adapter(model: Any, encoder: Encoder, rank: int, alpha: int) -> Any:
         r=rank,
         lora_alpha=alpha,
         target_modules=list(PROJECTIONS),
-        trainable_token_indices=dict.fromkeys(tables, encoder.tag_ids),
+        trainable_token_indices=dict.fromkeys(tables, tokenizer.tag_ids),
     )
     model = get_peft_model(model, config)
     for parameter in trainable(model).values():
@@ -48,22 +48,22 @@ def trainable(model: Any) -> dict[str, torch.nn.Parameter]:
     return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
-def save_adapter(model: Any, encoder: Encoder, folder: Path, name: str, revision: str) -> None:
+def save_adapter(model: Any, tokenizer: Tokenizer, folder: Path, name: str, revision: str) -> None:
     config = model.peft_config["default"]
     config.base_model_name_or_path = name
     config.revision = None if Path(name).is_absolute() else revision
     # The default for `save_embedding_layers` may call the Hub, and would store the whole table.
     model.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)  # PEFT's blank model card.
-    encoder.tokenizer.save_pretrained(folder)
+    tokenizer.hf.save_pretrained(folder)
 
 
-def load_adapter(model: Any, encoder: Encoder, folder: Path) -> Any:
-    _cover(model, encoder)
+def load_adapter(model: Any, tokenizer: Tokenizer, folder: Path) -> Any:
+    _cover(model, tokenizer)
     return PeftModel.from_pretrained(model, folder).eval()
 
 
-def _cover(model: Any, encoder: Encoder) -> None:
+def _cover(model: Any, tokenizer: Tokenizer) -> None:
     """Grow the tables to the tokenizer, as PEFT's loader does. Qwen's have rows to spare."""
-    if len(encoder.tokenizer) > model.get_input_embeddings().weight.shape[0]:
-        model.resize_token_embeddings(len(encoder.tokenizer), mean_resizing=False)
+    if len(tokenizer.hf) > model.get_input_embeddings().weight.shape[0]:
+        model.resize_token_embeddings(len(tokenizer.hf), mean_resizing=False)

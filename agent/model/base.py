@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 import transformers
 from accelerate.utils.memory import clear_device_cache
+from huggingface_hub import constants as hub
 from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from agent.errors import AgentError, InputError
@@ -16,10 +16,13 @@ from agent.model.heap import return_freed_memory, reuse_freed_memory
 # On import, bitsandbytes asks the Hub for an optional CPU kernel that we do not use.
 for library in ("bitsandbytes", "kernels"):
     logging.getLogger(library).setLevel(logging.ERROR)
-with patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
+_offline, hub.HF_HUB_OFFLINE = hub.HF_HUB_OFFLINE, True
+try:
     from bitsandbytes.functional import dequantize_4bit
     from bitsandbytes.nn import Linear4bit
     from bitsandbytes.optim import AdamW8bit as AdamW8bit
+finally:
+    hub.HF_HUB_OFFLINE = _offline
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -58,7 +61,7 @@ def quantization(dtype: torch.dtype) -> BitsAndBytesConfig:
     )
 
 
-def load_shape(folder: Path) -> Any:
+def load_model_config(folder: Path) -> Any:
     """The model's config, without its weights."""
     try:
         return AutoConfig.from_pretrained(folder)
@@ -67,8 +70,11 @@ def load_shape(folder: Path) -> Any:
         raise InputError(f"Cannot use the model in {folder}: {cause} Choose another.") from None
 
 
-def head_size(shape: Any) -> int:
-    return getattr(shape, "head_dim", None) or shape.hidden_size // shape.num_attention_heads
+def head_size(model_config: Any) -> int:
+    return (
+        getattr(model_config, "head_dim", None)
+        or model_config.hidden_size // model_config.num_attention_heads
+    )
 
 
 def load_base(

@@ -10,7 +10,7 @@ import torch
 from transformers import GenerationConfig
 
 from agent.model.base import head_size
-from agent.model.tokenizer import Encoder, Tokens
+from agent.model.tokenizer import Tokenizer, Tokens
 
 
 @torch.no_grad()
@@ -22,7 +22,7 @@ def read_prefix(model: Any, prefix: Tokens) -> tuple[Tokens, Any]:
 
 def generate(
     model: Any,
-    encoder: Encoder,
+    tokenizer: Tokenizer,
     prompts: Sequence[Tokens],
     most: int,
     temperature: float = 0.0,
@@ -31,7 +31,7 @@ def generate(
 ) -> list[list[int]]:
     """What follows each prompt, without the end token. Greedy at temperature 0."""
     shared, width = list(prefix[0]) if prefix else [], max(map(len, prompts))
-    rows = [[*shared, *[encoder.end] * (width - len(p)), *p] for p in prompts]
+    rows = [[*shared, *[tokenizer.end] * (width - len(p)), *p] for p in prompts]
     mask = [[1] * len(shared) + [0] * (width - len(p)) + [1] * len(p) for p in prompts]
     if prefix:
         options["past_key_values"] = copy.deepcopy(prefix[1])
@@ -42,8 +42,8 @@ def generate(
         max_new_tokens=most,
         do_sample=bool(temperature),
         repetition_penalty=1.0,
-        eos_token_id=encoder.end,
-        pad_token_id=encoder.end,
+        eos_token_id=tokenizer.end,
+        pad_token_id=tokenizer.end,
         **sampling,
     )
     # Newer transformers prefer another name for `past_key_values`, which 5.17 does not know.
@@ -54,28 +54,28 @@ def generate(
             generation_config=settings,
             **options,
         )
-    tails = [[*row, encoder.end] for row in output[:, len(rows[0]) :].tolist()]
-    return [tail[: tail.index(encoder.end)] for tail in tails]
+    tails = [[*row, tokenizer.end] for row in output[:, len(rows[0]) :].tolist()]
+    return [tail[: tail.index(tokenizer.end)] for tail in tails]
 
 
-def sample_with_draws(
-    model: Any, encoder: Encoder, prompts: Sequence[Tokens], most: int, count: int
+def sample_with_soft_targets(
+    model: Any, tokenizer: Tokenizer, prompts: Sequence[Tokens], most: int, count: int
 ) -> list[tuple[Tokens, Tokens]]:
-    """Each prompt continued, and for each new token `count` draws from the model's odds there."""
+    """Each prompt continued, and for each new token `count` samples of the model's prediction."""
     steps = []
 
     def draw(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        # Evenly spaced draws give each likely token its due, with little noise.
+        # Evenly spaced samples follow the probabilities with little noise.
         below = scores.float().softmax(-1).cumsum(-1)
         spaced = torch.arange(count, device=scores.device) + torch.rand_like(below[:, :1])
         steps.append(torch.searchsorted(below, spaced / count * below[:, -1:], out_int32=True))
         return scores
 
-    tails = generate(model, encoder, prompts, most, 1.0, logits_processor=[draw])
-    tails = [[*tail, encoder.end][:most] for tail in tails]
+    tails = generate(model, tokenizer, prompts, most, 1.0, logits_processor=[draw])
+    tails = [[*tail, tokenizer.end][:most] for tail in tails]
     return [
-        (np.array([*prompt, *tail], np.int32), draws[: len(tail)])
-        for prompt, tail, draws in zip(
+        (np.array([*prompt, *tail], np.int32), soft_targets[: len(tail)])
+        for prompt, tail, soft_targets in zip(
             prompts, tails, torch.stack(steps, 1).cpu().numpy(), strict=True
         )
     ]
@@ -83,18 +83,24 @@ def sample_with_draws(
 
 def batch_size(model: Any, tokens: int) -> int:
     """How many sequences of `tokens` tokens to generate at once: their cache is the limit."""
-    shape = model.config
-    head = head_size(shape)
-    cache = 2 * shape.num_hidden_layers * shape.num_key_value_heads * head * model.dtype.itemsize
+    model_config = model.config
+    head = head_size(model_config)
+    cache = (
+        2
+        * model_config.num_hidden_layers
+        * model_config.num_key_value_heads
+        * head
+        * model.dtype.itemsize
+    )
     return max(1, min(128, 2 * 2**30 // (cache * tokens)))
 
 
-def chat_parts(encoder: Encoder, briefing: list[dict[str, str]]) -> tuple[Tokens, Tokens]:
+def chat_parts(tokenizer: Tokenizer, earlier: list[dict[str, str]]) -> tuple[Tokens, Tokens]:
     """The tokens before and after one more message, whose text can then go in as plain text."""
-    messages = [*briefing, {"role": "user", "content": "\0"}]
-    text = encoder.tokenizer.apply_chat_template(
+    messages = [*earlier, {"role": "user", "content": "\0"}]
+    text = tokenizer.hf.apply_chat_template(
         messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
     )
-    encode: Callable[..., Any] = encoder.tokenizer.encode
+    encode: Callable[..., Any] = tokenizer.hf.encode
     before, after = (encode(part, add_special_tokens=False) for part in text.split("\0"))
     return np.array(before, np.int32), np.array(after, np.int32)

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 from numpy.typing import NDArray
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken
 from transformers import AutoTokenizer
 
 from agent.hldp import TOKENS, scan
@@ -31,26 +32,26 @@ def _pieces(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-class Encoder:
+class Tokenizer:
     """A model's tokenizer, with the tags registered."""
 
     def __init__(self, folder: Path) -> None:
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder)
-        self.tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in TOKENS])
-        if self.tokenizer.pad_token is None:
-            self.tokenizer.pad_token = self.tokenizer.eos_token
-        added = self.tokenizer.get_added_vocab()
+        self.hf: Any = AutoTokenizer.from_pretrained(folder)
+        self.hf.add_tokens([AddedToken(tag, normalized=False) for tag in TOKENS])
+        if self.hf.pad_token is None:
+            self.hf.pad_token = self.hf.eos_token
+        added = self.hf.get_added_vocab()
         self.tag_ids: list[int] = [added[tag] for tag in TOKENS]
-        self.end: int = self.tokenizer.eos_token_id
-        bos = self.tokenizer.bos_token_id
-        self.start = np.array([bos] * (self.tokenizer("a").input_ids[0] == bos), np.int32)
+        self.end: int = self.hf.eos_token_id
+        bos = self.hf.bos_token_id
+        self.start = np.array([bos] * (self.hf("a").input_ids[0] == bos), np.int32)
         self.spelling = cache(lambda token: self.decode([token]))
 
         # Text goes through a twin that knows no added token, since `split_special_tokens` misses
         # the likes of Qwen's <tool_call>. Real tags reach it under names that no page can guess.
-        layout = json.loads(self.tokenizer.backend_tokenizer.to_str())
-        layout.update(added_tokens=[], post_processor=None, truncation=None, padding=None)
-        self._twin = Tokenizer.from_str(json.dumps(layout))
+        parts = json.loads(self.hf.backend_tokenizer.to_str())
+        parts.update(added_tokens=[], post_processor=None, truncation=None, padding=None)
+        self._twin = tokenizers.Tokenizer.from_str(json.dumps(parts))
         secret = secrets.token_hex(8)
         aliases = {tag: f"\ue000{secret}{at:02}" for at, tag in enumerate(TOKENS)}
         self._twin.add_tokens([AddedToken(alias, normalized=False) for alias in aliases.values()])
@@ -78,4 +79,4 @@ class Encoder:
                 yield at, self._ids[np.array(encoding.ids, np.int32)]
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=True)
+        return self.hf.backend_tokenizer.decode(tokens, skip_special_tokens=True)

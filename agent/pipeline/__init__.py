@@ -1,1 +1,1 @@
-"""The stages of a run, in order: sync, train, exam, promote."""
+"""What the commands do with the other packages. `run.py` tells a night."""

@@ -17,7 +17,7 @@ class TrainResult:
     final_loss: float | None
     steps_completed: int
     elapsed_seconds: float
-    """Spent on training steps, over all of the run's sittings."""
+    """Spent on training steps, over all of the run's attempts."""
     output_dir: Path
     """The adapter's folder; the run's folder if there is no adapter."""
     message: str

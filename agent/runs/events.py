@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic_core import from_json
+
 VERSION = 1
 HEARTBEAT_SECONDS = 5
 Event = dict[str, Any]
@@ -29,6 +31,17 @@ def append_event(file: Path, type: str, **fields: Any) -> Event:
     return event
 
 
+def parse_event(line: bytes) -> Event | None:
+    """None for a line that is no event. A power cut can leave a line of anything."""
+    with suppress(ValueError):
+        match event := from_json(line, allow_inf_nan=False):
+            case {"type": "step", "ts": _, "step": int(), "loss": float() | int()}:
+                return event
+            case {"type": str(kind), "ts": _} if kind != "step":
+                return event
+    return None
+
+
 def read_events(file: Path, offset: int = 0) -> list[Event]:
     """The whole events from byte `offset` on."""
     try:
@@ -37,18 +50,14 @@ def read_events(file: Path, offset: int = 0) -> list[Event]:
             data = log.read()
     except FileNotFoundError:
         return []
-    events = []
-    for line in data.split(b"\n")[:-1]:
-        with suppress(ValueError):  # A power cut can leave a line of zeros.
-            events.append(json.loads(line))
-    return events
+    return list(filter(None, map(parse_event, data.split(b"\n")[:-1])))
 
 
 def last_event(file: Path) -> Event | None:
     """The newest whole event, without reading a long run's steps."""
     size = file.stat().st_size if file.exists() else 0
     events = read_events(file, max(0, size - 2**16))
-    return events[-1] if events and isinstance(events[-1], dict) else None
+    return events[-1] if events else None
 
 
 @contextmanager

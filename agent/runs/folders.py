@@ -8,6 +8,7 @@ from typing import Any
 
 from agent.errors import AgentError
 from agent.runs.events import VERSION, Outcome, last_event, read_events
+from agent.runs.record import RunRecord
 from agent.storage import write_text
 
 _ID_FORMAT = "%Y%m%d-%H%M%S"
@@ -49,6 +50,14 @@ class Run:
     @property
     def snapshot(self) -> Path:
         return self.folder / "snapshot"
+
+    @property
+    def corpus(self) -> Path | None:
+        """The folder that it trains on; None if it ended before it had read one."""
+        return self.located(self.record().corpus) if (self.folder / "run.json").exists() else None
+
+    def record(self) -> RunRecord:
+        return RunRecord.model_validate(self.load("run"))
 
     def outcome(self) -> Outcome | None:
         """How the run ended; None while it runs, or if it was interrupted."""

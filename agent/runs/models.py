@@ -23,6 +23,13 @@ def stored_models(output: Path) -> list[Run]:
     return [run for run in list_runs(output) if run.adapter.is_dir()]
 
 
+def stored_model(output: Path, run_id: str) -> Run:
+    for run in stored_models(output):
+        if run.id == run_id:
+            return run
+    raise InputError(f"No stored model has the id {run_id}. `models` lists them.")
+
+
 def current_model(output: Path, link: str = "current") -> Run | None:
     path = output / link
     if path.is_symlink() and path.exists():
@@ -39,9 +46,7 @@ def require_current(output: Path) -> Run:
 def use_model(output: Path, run_id: str) -> Run:
     """Point `output/current` at a run's adapter, and `output/previous` at the one it replaces."""
     with models_lock(output):
-        run = next((run for run in stored_models(output) if run.id == run_id), None)
-        if run is None:
-            raise InputError(f"No stored model has the id {run_id}. `models` lists them.")
+        run = stored_model(output, run_id)
         current = current_model(output)
         if current and current != run:
             _link(output, "previous", current)

@@ -7,10 +7,10 @@ from typing import Any
 
 from agent.errors import InputError
 from agent.runs.events import last_event
-from agent.runs.fold import Fold, modified
 from agent.runs.folders import Run, list_runs
 from agent.runs.models import current_model
 from agent.runs.removed import removed_pages
+from agent.runs.summary import RunSummary, modified
 
 _STEP_FIELDS = ("step", "loss", "learning_rate", "tokens", "tokens_per_second", "elapsed_seconds")
 _RESCAN_SECONDS = 10
@@ -24,26 +24,27 @@ class Watcher:
         self._runs: list[Run] = []
         self._removed: dict[str, int] = {}
         self._scanned: object = None
-        self._newest = Fold(Run(output / "runs" / "none"))
-        self._earlier: dict[str, Fold] = {}
+        self._newest = RunSummary(Run(output / "runs" / "none"))
+        self._earlier: dict[str, RunSummary] = {}
 
     def status(self) -> dict[str, Any]:
         """The newest run's progress, the last run that ended, and the current model."""
         current = self._scan()
-        fold = self._newest
-        run = fold.summary() if self._runs else None
+        summary = self._newest
+        run = summary.to_json() if self._runs else None
         running = run is not None and run["status"] == "running"
-        ended = [r for r in self._runs[-2:] if r != fold.run] if running else [fold.run]
-        stage = fold.field("stage", "stage") if running else None
+        ended = [r for r in self._runs[-2:] if r != summary.run] if running else [summary.run]
+        stage = summary.field("stage", "stage") if running else None
         training = running and stage in ("training", None)
-        progress = {name: fold.field("progress", name) for name in ("done", "total")}
+        progress = {name: summary.field("progress", name) for name in ("done", "total")}
         return {
             "stage": stage,
-            "progress": progress if running and "progress" in fold.latest else None,
-            **{name: fold.field("step", name) for name in _STEP_FIELDS},
-            "total_steps": fold.field("step", "total_steps") or fold.field("plan", "total_steps"),
-            "eta_seconds": fold.field("step", "eta_seconds") if training else None,
-            **fold.curve(),
+            "progress": progress if running and "progress" in summary.latest else None,
+            **{name: summary.field("step", name) for name in _STEP_FIELDS},
+            "total_steps": summary.field("step", "total_steps")
+            or summary.field("plan", "total_steps"),
+            "eta_seconds": summary.field("step", "eta_seconds") if training else None,
+            **summary.curve(),
             "run": run,
             "last_run": self._summary(ended[-1]) if run and ended else None,
             "current_model": self._summary(current) if current else None,
@@ -64,7 +65,7 @@ class Watcher:
         ]
 
     def curve(self, run_id: str) -> dict[str, list[float]]:
-        return Fold(find_run(self.output, run_id)).refresh().curve()
+        return RunSummary(find_run(self.output, run_id)).refresh().curve()
 
     def _scan(self) -> Run | None:
         """Catch up with the folder, and return the current model."""
@@ -77,19 +78,19 @@ class Watcher:
             self._runs = list_runs(self.output)
             self._removed = {r.id: removed_pages(r) for r in self._runs if r.adapter.is_dir()}
             known = {run.id for run in self._runs}
-            self._earlier = {id: fold for id, fold in self._earlier.items() if id in known}
+            self._earlier = {id: summary for id, summary in self._earlier.items() if id in known}
             newest = latest_run(self._runs) or Run(self.output / "runs" / "none")
             if newest != self._newest.run:
-                self._newest = Fold(newest).refresh()
+                self._newest = RunSummary(newest).refresh()
             self._scanned = key
         return current
 
     def _summary(self, run: Run) -> dict[str, Any]:
         if run == self._newest.run:
-            return self._newest.summary()
+            return self._newest.to_json()
         if run.id not in self._earlier:
-            self._earlier[run.id] = Fold(run, with_curve=False)
-        return self._earlier[run.id].refresh().summary()
+            self._earlier[run.id] = RunSummary(run, with_curve=False)
+        return self._earlier[run.id].refresh().to_json()
 
 
 def latest_run(runs: list[Run]) -> Run | None:

@@ -22,7 +22,7 @@ from agent.sources.files import (
     split_suffix,
     walk,
 )
-from agent.sources.layout import WRAPPER, name_and_id
+from agent.sources.tree import WRAPPER, name_and_id
 
 MAX_FILES = 500_000
 MAX_TEXT_BYTES = 2**30

@@ -7,8 +7,8 @@ from agent.config import HldpConfig
 from agent.hldp import Block, Page, Tag, interpret, page_path, parse
 from agent.hldp.page import SCHEME
 from agent.sources.files import HLDP, split_front_matter, split_suffix
-from agent.sources.layout import name_and_id
 from agent.sources.markup import markdown_blocks
+from agent.sources.tree import name_and_id
 
 _PROPERTY = re.compile(r"([^\s:|][^:\n]{0,79}):(?: (.*))?")
 # An export follows a relation with its target, and gives a file as its relative path.

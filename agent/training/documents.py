@@ -17,18 +17,17 @@ class Document:
     tokens: Tokens
     first_target: int = 1
     """The tokens before this one are read, but carry no loss."""
-    weight: float = 1.0
-    draws: Tokens | None = None
+    soft_targets: Tokens | None = None
     """For each place with loss, a row of tokens to aim at equally, in place of the next one."""
 
     @property
     def targets(self) -> Tokens:
         own = self.tokens[self.first_target :, None]
-        return own if self.draws is None else self.draws[: len(own)]
+        return own if self.soft_targets is None else self.soft_targets[: len(own)]
 
     @property
-    def loss_weight(self) -> float:
-        return (len(self.tokens) - self.first_target) * self.weight
+    def target_count(self) -> int:
+        return len(self.tokens) - self.first_target
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,6 @@ class Pack:
     """The places whose next token carries loss."""
     targets: torch.Tensor
     """For each of those, a row of tokens. A single target is repeated to fill its row."""
-    weights: torch.Tensor
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -58,7 +56,6 @@ def pack(documents: Sequence[Document], device: torch.device) -> Pack:
     tokens = np.concatenate([document.tokens for document in documents]).astype(np.int64)
     positions = np.arange(len(tokens)) - np.repeat(bounds[:-1], lengths)
     places = np.flatnonzero(positions >= np.repeat([d.first_target for d in documents], lengths))
-    weights = np.repeat([d.weight for d in documents], lengths).astype(np.float32)
     targets = [document.targets for document in documents]
     width = max(rows.shape[1] for rows in targets)
     targets = [np.broadcast_to(rows, (len(rows), width)) for rows in targets]
@@ -68,7 +65,6 @@ def pack(documents: Sequence[Document], device: torch.device) -> Pack:
         bounds=bounds.tolist(),
         rows=to_device(places - 1, device),
         targets=to_device(np.concatenate(targets).astype(np.int64, order="C"), device),
-        weights=to_device(weights[places], device),
     )
 
 
@@ -87,12 +83,12 @@ def passes(documents: Sequence[Document], limit: int) -> list[list[Document]]:
     return groups
 
 
-def deal(documents: Sequence[Document], hands: int) -> list[list[Document]]:
-    """Share documents out evenly by their tokens. With too few, a hand stays empty."""
-    dealt: list[list[Document]] = [[] for _ in range(hands)]
-    sizes = [0] * hands
+def shard(documents: Sequence[Document], count: int) -> list[list[Document]]:
+    """Share documents out evenly by their tokens. With too few, a shard stays empty."""
+    shards: list[list[Document]] = [[] for _ in range(count)]
+    sizes = [0] * count
     for document in sorted(documents, key=lambda document: -len(document.tokens)):
         at = sizes.index(min(sizes))
-        dealt[at].append(document)
+        shards[at].append(document)
         sizes[at] += len(document.tokens)
-    return dealt
+    return shards

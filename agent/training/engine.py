@@ -13,14 +13,14 @@ from agent.config import OptimizerName
 from agent.errors import DeadEndError
 from agent.model.adapter import trainable
 from agent.model.base import release_memory
-from agent.training.crew import Crew
+from agent.training.distributed.group import ProcessGroup
 from agent.training.documents import Document, passes
-from agent.training.fast import FastPath, applies_to
-from agent.training.memory import Layout
+from agent.training.kernels.fast import FastPath, applies_to
+from agent.training.memory import MemoryPlan
 from agent.training.optimizers import Replicated
 from agent.training.plain import PlainPath
 
-Path = Callable[[Sequence[Document], float | None, int], Tensor]
+LossFunction = Callable[[Sequence[Document], float | None, int], Tensor]
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +29,17 @@ class Engine:
     def __init__(
         self,
         model: Any,
-        layout: Layout,
+        memory_plan: MemoryPlan,
         keep_dense: bool,
         note: Callable[[str], None],
-        crew: Crew | None = None,
+        group: ProcessGroup | None = None,
+        optimizer: OptimizerName = "adamw",
+        sharded: bool = False,
+        sample: Sequence[Document] = (),
     ) -> None:
-        self.model, self.layout, self.note = model, layout, note
-        self.crew, self.plain = crew or Crew(), PlainPath(model)
+        """The fast path is checked on `sample`, before ZeRO can hook into the gradients."""
+        self.model, self.memory_plan, self.note = model, memory_plan, note
+        self.group, self.plain = group or ProcessGroup(), PlainPath(model)
         self.parameters = trainable(model)
         # All gradients are views of one tensor, so that clearing or measuring them is one call.
         sizes = [parameter.numel() for parameter in self.parameters.values()]
@@ -44,19 +48,19 @@ class Engine:
             self.parameters.values(), self.gradient.split(sizes), strict=True
         ):
             parameter.grad = grad.view_as(parameter)
-        self.choose_optimizer("adamw")
-        self.path: Path = self.plain
+        self.path: LossFunction = self.plain
         if applies_to(model.config):
             self.path = FastPath(model, keep_dense)
         else:
             self._fall_back(f"There is no fast path for {model.config.model_type} models")
-
-    def choose_optimizer(self, name: OptimizerName, sharded: bool = False) -> None:
-        self.optimizer: Any = Replicated(name, self.parameters, self.gradient, self.crew)
+        if sample:
+            self.check_fast_path(sample)
         if sharded:
-            from agent.training.zero import Sharded
+            from agent.training.distributed.zero import Sharded
 
-            self.optimizer = Sharded(self.parameters, self.crew)
+            self.optimizer: Any = Sharded(self.parameters, self.group)
+        else:
+            self.optimizer = Replicated(optimizer, self.parameters, self.gradient, self.group)
 
     def check_fast_path(self, sample: Sequence[Document]) -> None:
         """Compare the fast path with the plain one on a few tokens, and drop it if they differ."""
@@ -91,23 +95,25 @@ class Engine:
 
     def _fall_back(self, reason: str) -> None:
         self.path = self.plain
-        self.layout = Layout(self.layout.pass_tokens, self.model.config.num_hidden_layers)
+        self.memory_plan = MemoryPlan(
+            self.memory_plan.pass_tokens, self.model.config.num_hidden_layers
+        )
         self.note(f"{reason}, so this run uses plain transformers and PEFT, which is slower.")
 
     def step(self, documents: Sequence[Document], rate: float) -> float:
         """Train on `documents`. Gives their mean loss, or NaN if the step was not applied."""
-        with self.crew.together("step", documents, rate):
+        with self.group.collective("step", documents, rate):
             # Zero times a gradient that is not finite is NaN, so every process skips the step.
             own = self.backward(documents) + 0 * self.gradient.sum()
-            loss = sum(self.crew.gather(own.item()))
+            loss = sum(self.group.gather(own.item()))
             if math.isfinite(loss):
                 self.optimizer.step(rate)
         return loss if math.isfinite(loss) else math.nan
 
     def backward(self, documents: Sequence[Document]) -> Tensor:
         """This process's part of the mean loss. Leaves its gradient in the parameters."""
-        scale = 1 / sum(document.loss_weight for document in documents)
-        own = self.crew.share(documents)
+        scale = 1 / sum(document.target_count for document in documents)
+        own = self.group.share(documents)
         while True:
             self.gradient.zero_()
             try:
@@ -120,38 +126,38 @@ class Engine:
 
     def loss(self, documents: Sequence[Document]) -> float:
         """The mean loss, with no training."""
-        return self._sum(documents, None).item() / sum(d.loss_weight for d in documents)
+        return self._sum(documents, None).item() / sum(d.target_count for d in documents)
 
     def _sum(self, documents: Sequence[Document], scale: float | None) -> Tensor:
         total = self.gradient.new_zeros(())
-        for group in passes(documents, self.layout.pass_tokens):
-            total += self.path(group, scale, self.layout.checkpointed)
+        for batch in passes(documents, self.memory_plan.pass_tokens):
+            total += self.path(batch, scale, self.memory_plan.checkpointed)
         return total
 
     def _shrink(self, longest: int) -> None:
         release_memory()
-        layout = self.layout.smaller(longest, self.model.config.num_hidden_layers)
-        if layout is None:
+        memory_plan = self.memory_plan.smaller(longest, self.model.config.num_hidden_layers)
+        if memory_plan is None:
             raise DeadEndError(
                 f"Out of memory with one document of {longest} tokens. Free some memory, or "
                 "lower training.max_seq_length or training.lora_r."
             )
-        self.layout = layout
+        self.memory_plan = memory_plan
         self.note(
-            f"Memory ran out. Going on with {layout.pass_tokens} tokens a pass and "
-            f"{layout.checkpointed} checkpointed layers."
+            f"Memory ran out. Going on with {memory_plan.pass_tokens} tokens a pass and "
+            f"{memory_plan.checkpointed} checkpointed layers."
         )
 
     def state_dict(self) -> dict[str, Any]:
         """No step draws a random number, so there is no generator to keep."""
-        with self.crew.together("state_dict"):
+        with self.group.collective("state_dict"):
             return {
                 "parameters": {name: weight.data for name, weight in self.parameters.items()},
                 "optimizer": self.optimizer.state_dict(),
             }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        with self.crew.together("load_state_dict", state):
+        with self.group.collective("load_state_dict", state):
             for name, weight in self.parameters.items():
                 weight.data.copy_(state["parameters"][name])
             self.optimizer.load_state_dict(state["optimizer"])

@@ -10,8 +10,8 @@ from typing import Literal, Protocol
 
 from agent.errors import DeadEndError
 from agent.training.checkpoints import load_checkpoint, save_checkpoint
+from agent.training.dataloader import DataLoader
 from agent.training.engine import Engine
-from agent.training.feed import Feed
 from agent.training.plan import Plan
 
 SAVE_SECONDS = 300
@@ -52,7 +52,7 @@ class Throughput:
 @dataclass
 class Trainer:
     engine: Engine
-    feed: Feed
+    loader: DataLoader
     plan: Plan
     checkpoints: Path
     save_steps: int | None
@@ -62,7 +62,7 @@ class Trainer:
         self.at = Position(self.plan.total_steps)
         if state := load_checkpoint(self.checkpoints, self.engine.note):
             self.engine.load_state_dict(state["engine"])
-            self.feed.load_state_dict(state["feed"])
+            self.loader.load_state_dict(state["feed"])
             self.at = Position(**state["position"])
         self._saved_step, self._saved_time = self.at.step, time.monotonic()
 
@@ -79,7 +79,7 @@ class Trainer:
                 self.save()
                 return "signal" if stopped() else "time"
 
-            batch, rate = self.feed.next_batch(), self.plan.rate(at.step + 1, at.total_steps)
+            batch, rate = self.loader.next_batch(), self.plan.rate(at.step + 1, at.total_steps)
             loss = self.engine.step(batch, rate)
             if not math.isfinite(loss):
                 self._skip()
@@ -99,7 +99,7 @@ class Trainer:
                 total_steps=at.total_steps,
                 loss=round(loss, 6),
                 learning_rate=rate,
-                tokens=sum(self.feed.tokens.values()),
+                tokens=sum(self.loader.tokens.values()),
                 tokens_per_second=round(speed, 1),
                 elapsed_seconds=round(at.elapsed_seconds, 3),
                 eta_seconds=round((at.total_steps - at.step) * step_seconds, 3),
@@ -135,7 +135,7 @@ class Trainer:
             return
         state = {
             "engine": self.engine.state_dict(),
-            "feed": self.feed.state_dict(),
+            "feed": self.loader.state_dict(),
             "position": asdict(self.at),
         }
         save_checkpoint(self.checkpoints, self.at.step, state)

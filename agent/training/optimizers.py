@@ -9,7 +9,7 @@ from torch.nn import Parameter
 
 from agent.config import OptimizerName
 from agent.model.base import AdamW8bit
-from agent.training.crew import Crew
+from agent.training.distributed.group import ProcessGroup
 
 MAX_GRAD_NORM = 1.0
 WEIGHT_DECAY = 0.01
@@ -34,21 +34,21 @@ def parameter_groups(parameters: Mapping[str, Parameter]) -> list[dict[str, Any]
 
 
 class Replicated:
-    """Each process sums the crew's gradients, and takes the same step."""
+    """Each process sums the group's gradients, and takes the same step."""
 
     def __init__(
         self,
         name: OptimizerName,
         parameters: Mapping[str, Parameter],
         gradient: torch.Tensor,
-        crew: Crew,
+        group: ProcessGroup,
     ) -> None:
         lora, rows = parameter_groups(parameters)
         self._optimizers = [_MAKERS[name](**lora), adamw(**rows)]
-        self._gradient, self._crew = gradient, crew
+        self._gradient, self._group = gradient, group
 
     def step(self, rate: float) -> None:
-        self._crew.add_up(self._gradient)
+        self._group.all_reduce(self._gradient)
         if (length := torch.linalg.vector_norm(self._gradient).item()) > MAX_GRAD_NORM:
             self._gradient.mul_(MAX_GRAD_NORM / length)
         for optimizer in self._optimizers:

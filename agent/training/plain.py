@@ -42,7 +42,7 @@ class PlainPath:
                     scores = scores[document.first_target - 1 : len(tokens) - 1].float()
                     targets = torch.tensor(document.targets, dtype=torch.long, device=device)
                     right = scores.log_softmax(-1).gather(-1, targets)
-                    loss -= document.weight * right.mean(-1).sum()
+                    loss -= right.mean(-1).sum()
             if scale is not None:
                 (loss * scale).backward()
             total += loss.detach()

@@ -5,25 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from agent.hldp import HEADINGS, TOKENS, Tag
-from agent.model.tokenizer import Encoder, Tokens
+from agent.model.tokenizer import Tokenizer, Tokens
 
 
 class Splitter:
-    def __init__(self, encoder: Encoder, limit: int) -> None:
-        self.encoder, self.limit = encoder, limit
-        ids = dict(zip(TOKENS, encoder.tag_ids, strict=True))
+    def __init__(self, tokenizer: Tokenizer, limit: int) -> None:
+        self.tokenizer, self.limit = tokenizer, limit
+        ids = dict(zip(TOKENS, tokenizer.tag_ids, strict=True))
         self.closer = {ids[f"[{tag}]"]: ids[f"[/{tag}]"] for tag in Tag}
         self.closers = set(self.closer.values())
         self.content = ids[f"[{Tag.CONTENT}]"]
         self.heading_ends = {ids[f"[/{tag}]"] for tag in HEADINGS}
-        self.newline: list[int] = encoder.text("\n").tolist()[-1:]
+        self.newline: list[int] = tokenizer.text("\n").tolist()[-1:]
 
     def __call__(self, page: Tokens) -> Iterator[Tokens]:
         """Parts of at most `limit` tokens that hold each of the page's tokens."""
-        start, end = self.encoder.start.tolist(), [self.encoder.end]
+        start, end = self.tokenizer.start.tolist(), [self.tokenizer.end]
         room = self.limit - len(start) - len(end)
         if len(page) <= room:
-            yield np.concatenate([self.encoder.start, page, end], dtype=np.int32)
+            yield np.concatenate([self.tokenizer.start, page, end], dtype=np.int32)
             return
         header = page[: int((page == self.content).argmax())].tolist()
         if len(header) > room // 2:  # Repeating it would leave no room to advance.
@@ -44,7 +44,7 @@ class Splitter:
         return [token for tag in tags for token in (tag, *self.newline)]
 
     def _ends_mid_character(self, window: list[int], size: int) -> bool:
-        return self.encoder.decode(window[max(0, size - 4) : size]).endswith("\ufffd")
+        return self.tokenizer.decode(window[max(0, size - 4) : size]).endswith("\ufffd")
 
     def _cut(self, window: list[int], opened: list[int], most: int) -> tuple[int, list[int]]:
         """Where to end a part, and the tags open there. Between blocks is best."""
@@ -57,7 +57,7 @@ class Splitter:
                 stack = stack[:-1]
             if size + 2 * min(len(stack), most) > len(window):
                 continue
-            spelling = self.encoder.spelling(token)
+            spelling = self.tokenizer.spelling(token)
             torn = spelling.endswith("\ufffd") and self._ends_mid_character(window, size)
             if token in self.closer or torn:
                 rank = 0

@@ -5,7 +5,7 @@ import pytest
 
 from agent.config import make_config
 from agent.corpus.reading import read_corpus
-from agent.corpus.sync import sync
+from agent.sync.syncer import sync
 from tests.notion_standin import StandIn
 
 
@@ -66,4 +66,4 @@ def home(tmp_path, notion, monkeypatch):
 @pytest.fixture
 def no_rotation(monkeypatch):
     """The rotating re-read would hide a change that sync fails to notice."""
-    monkeypatch.setattr("agent.corpus.sync.ROTATION_DAYS", float("inf"))
+    monkeypatch.setattr("agent.sync.syncer.ROTATION_DAYS", float("inf"))

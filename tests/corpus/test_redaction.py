@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from agent.config import HldpConfig, make_config
 from agent.corpus.reading import read_corpus
-from agent.corpus.redaction import redact
 from agent.hldp import parse
+from agent.redact.pages import redact
 from agent.sources.markdown import file_page
 
 R = "q7Zr4Kx9Lm2Vb8Nc3Td6Wy1Hs5Jg0Pf4Ae7U"

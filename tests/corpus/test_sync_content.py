@@ -3,7 +3,7 @@
 import json
 
 from agent.corpus.exclusions import exclude_page
-from agent.corpus.index import page_reports
+from agent.corpus.sync_index import page_reports
 from agent.hldp import parse
 from tests.notion_standin import block, mention, prop, table, text
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from agent import storage
-from agent.corpus.index import page_reports
+from agent.corpus.sync_index import page_reports
 from agent.errors import AgentError, BusyError, InputError
 from tests.conftest import command, environment
 from tests.corpus.conftest import Home
@@ -196,7 +196,7 @@ def test_a_killed_sync_continues_where_it_stopped(home, notion):
 def test_a_file_written_just_before_a_crash_is_not_orphaned(home, notion, monkeypatch):
     page = notion.add_page("First")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("agent.corpus.index.Index.save", lambda *_: 1 / 0)
+        patch.setattr("agent.corpus.sync_index.Index.save", lambda *_: 1 / 0)
         home.sync()
     assert home.ids() == {page}
     notion.rename(page, "Second")

@@ -1,6 +1,6 @@
 """The real command line, with waits of minutes cut to moments, and optionally a pretend GPU.
 
-HURRY holds JSON that overrides `agent.daemon.limits`. PRETEND_GPU names a JSON file that NVML's
+HURRY holds JSON that overrides `agent.daemon.constants`. PRETEND_GPU names a JSON file that NVML's
 answers are read from.
 """
 
@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pynvml
 
 from agent.cli.main import main
-from agent.daemon import limits
+from agent.daemon import constants
 
 HURRIED = {
     "TICK_SECONDS": 0.2,
@@ -35,7 +35,7 @@ def pretend_gpu(file):
 
 
 if __name__ == "__main__":
-    vars(limits).update(HURRIED | json.loads(os.environ.get("HURRY", "{}")))
+    vars(constants).update(HURRIED | json.loads(os.environ.get("HURRY", "{}")))
     if "PRETEND_GPU" in os.environ:
         pretend_gpu(Path(os.environ["PRETEND_GPU"]))
     sys.exit(main())

@@ -1,4 +1,4 @@
-from agent.daemon import limits
+from agent.daemon import constants
 from agent.daemon.housekeeping import tidy
 from agent.daemon.machine import disk_shortage, free_disk
 from agent.daemon.report import Report
@@ -8,7 +8,7 @@ from tests.daemon.records import exam, finished, training, write_run
 
 
 def test_old_runs_go_unless_they_are_still_needed(output, monkeypatch):
-    monkeypatch.setattr(limits, "KEPT_RUNS", 2)
+    monkeypatch.setattr(constants, "KEPT_RUNS", 2)
     current = write_run(output, [finished("promoted")], 9, adapter=True)
     use_model(output, current.id)
     write_run(output, [finished("promoted")], 8)

@@ -6,11 +6,11 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from agent.cli.main import main
+from agent.export import llama_cpp
 from agent.hldp import TOKENS
-from agent.model import llama_cpp
-from agent.model.trained import load_speaker
+from agent.model.inference import load_inference_model
+from agent.model.prompt import prompt
 from agent.runs.exports import LABEL
-from agent.study.prompt import prompt
 from tests.llama_server import llama_server
 from tests.tiny import build_model
 
@@ -49,12 +49,12 @@ def trained(project, shape):
     base = build_model(project.folder / "base", dtype=torch.bfloat16, **SHAPES[shape])
     project.set(model_name=str(base), max_steps=20)
     project.train()
-    speaker = load_speaker(project.runs[0].load("run"), project.runs[0].adapter, "cpu")
-    tokens = torch.tensor(next(speaker.encoder.pages([TEXT]))).long()
+    inference = load_inference_model(project.runs[0].record(), project.runs[0].adapter, "cpu")
+    tokens = torch.tensor(next(inference.tokenizer.pages([TEXT]))).long()
     with torch.no_grad():
-        expected = speaker.model(tokens[None]).logits[0].float().log_softmax(-1)
-        with speaker.model.disable_adapter():
-            untrained = speaker.model(tokens[None]).logits[0].float().log_softmax(-1)
+        expected = inference.model(tokens[None]).logits[0].float().log_softmax(-1)
+        with inference.model.disable_adapter():
+            untrained = inference.model(tokens[None]).logits[0].float().log_softmax(-1)
     assert (expected - untrained).abs().mean() > 0.3
     return tokens, expected
 
@@ -119,7 +119,7 @@ def test_only_an_empty_folder_or_an_export_is_replaced(project, hldp):
 
 
 def test_an_export_that_fails_leaves_the_last_one_whole(project, hldp, monkeypatch):
-    def full(model, encoder, file, *rest):
+    def full(model, tokenizer, file, *rest):
         file.write_text("half")
         raise OSError(28, "No space left on device")
 

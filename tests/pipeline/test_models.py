@@ -9,9 +9,9 @@ import pytest
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoTokenizer
 
+from agent.answer.loading import answers_to, open_answerer
 from agent.config import load_config
-from agent.pipeline import writing
-from agent.pipeline.consulting import answers_to, consult
+from agent.lessons import question_generation
 from agent.runs.removed import removed_pages
 from tests.pipeline.conftest import Project
 from tests.tiny import build_model
@@ -100,8 +100,8 @@ def test_an_edit_is_answered_at_once_and_learnt_by_the_next_model(learnt, run):
     answer = json.loads(run("ask", LEAD, "--json").stdout)
     assert (answer["answer"], answer["supported"]) == ("The team is led by Bo Marsh.", True)
     assert answer["source"]["title"] == "Team"
-    with consult(config_of(learnt)) as oracle:
-        stale = oracle.ask(LEAD, closed_book=True)
+    with open_answerer(config_of(learnt)) as answerer:
+        stale = answerer.ask(LEAD, closed_book=True)
     assert ("Ada Quill" in stale.text, stale.supported) == (True, False)
     assert learnt.train().status == "promoted"
     assert "Bo Marsh" in recalled(learnt, LEAD)
@@ -129,8 +129,8 @@ def test_a_model_without_a_removed_page_wins_and_going_back_needs_a_yes(learnt, 
 
 def test_forget_shows_what_goes_and_leaves_no_trace(learnt, run):
     learnt.write("Team.md", "# Team\n\nThe team is led by Ada Quillfeather.\n")
-    with consult(config_of(learnt)) as oracle:
-        assert "Quillfeather" in oracle.ask(LEAD).text
+    with open_answerer(config_of(learnt)) as answerer:
+        assert "Quillfeather" in answerer.ask(LEAD).text
     learnt.set(max_minutes=1e-6)
     assert learnt.train().status == "paused"
     assert len(files_holding(learnt, "Quillfeather")) == 3
@@ -148,8 +148,8 @@ def test_forget_shows_what_goes_and_leaves_no_trace(learnt, run):
 
 
 def test_a_planted_key_is_in_no_file_that_we_wrote(learnt):
-    with consult(config_of(learnt)) as oracle:
-        assert "until June" in oracle.ask("What is the deploy key?").text
+    with open_answerer(config_of(learnt)) as answerer:
+        assert "until June" in answerer.ask("What is the deploy key?").text
     learnt.set(max_minutes=1e-6)
     assert learnt.train().status == "paused"
     assert files_holding(learnt, KEY[-20:]) == [learnt.corpus / "Keys.md"]
@@ -159,17 +159,17 @@ def test_the_writer_is_asked_only_about_what_changed(project, tmp_path, monkeypa
     folder = build_model(tmp_path / "writer")
     template = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}"
     (folder / "chat_template.jinja").write_text(template)
-    asked, generate = [], writing.generate
+    asked, generate = [], question_generation.generate
 
-    def counting(model, encoder, prompts, *args):
+    def counting(model, tokenizer, prompts, *args):
         asked.append(len(prompts))
-        return generate(model, encoder, prompts, *args)
+        return generate(model, tokenizer, prompts, *args)
 
     def cached():
         with closing(sqlite3.connect(project.output / "cache/questions.sqlite")) as db:
             return sorted(page for (page,) in db.execute("SELECT page FROM questions"))
 
-    monkeypatch.setattr(writing, "generate", counting)
+    monkeypatch.setattr(question_generation, "generate", counting)
     project.set("study", enabled=True, writer_model=str(folder))
     project.train()
     project.write("Team.md", "# Team\n\nThe team is led by Bo Marsh.\n")

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 import torch
 
+from agent.lessons.replay import SOFT_TARGETS, replay_documents
 from agent.model.base import load_base, pick_device
-from agent.model.tokenizer import Encoder
-from agent.pipeline.replay import DRAWS, replay_documents
+from agent.model.tokenizer import Tokenizer
 
 
 @pytest.fixture
 def replay(tiny_model, tmp_path):
     model = load_base(tiny_model, pick_device("cpu"), False, torch.float32)
-    encoder = Encoder(tiny_model)
+    tokenizer = Tokenizer(tiny_model)
     model.model.norm.weight.data *= 20  # Random weights give odds that are nearly even.
 
     def make(progress=lambda *_: None):
-        return replay_documents(model, encoder, 600, tmp_path / "replay.npz", progress)
+        return replay_documents(model, tokenizer, 600, tmp_path / "replay.npz", progress)
 
     return model, make
 
@@ -23,10 +23,12 @@ def test_replay_aims_at_the_base_models_own_odds(replay):
     model, make = replay
     for document in make():
         logits = model(torch.tensor(document.tokens)[None].long()).logits[0].detach().float()
-        odds = logits[document.first_target - 1 : -1].softmax(-1).numpy()
-        shares = [np.bincount(row, minlength=odds.shape[1]) / DRAWS for row in document.targets]
-        assert odds.max() > 0.2
-        assert np.abs(shares - odds).max() < 1.01 / DRAWS
+        probs = logits[document.first_target - 1 : -1].softmax(-1).numpy()
+        shares = [
+            np.bincount(row, minlength=probs.shape[1]) / SOFT_TARGETS for row in document.targets
+        ]
+        assert probs.max() > 0.2
+        assert np.abs(shares - probs).max() < 1.01 / SOFT_TARGETS
 
 
 def test_stored_replay_is_read_back_unchanged(replay):

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from agent.runs import closing
+from agent.pipeline import run as pipeline
+from agent.runs import finalize
 from tests.conftest import environment
 
 # Dies with half of the third checkpoint on disk.
@@ -80,9 +81,9 @@ def test_the_next_start_completes_a_promotion_that_a_crash_cut_short(project, mo
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(closing, step, crash)
+        patch.setattr(pipeline if step == "use_model" else finalize, step, crash)
         project.train()
-    closing.recover(project.output)
+    finalize.recover(project.output)
     (run,) = project.runs
     assert (run.outcome(), project.current()) == ("promoted", run.id)
     assert not run.snapshot.exists()

@@ -67,8 +67,8 @@ def test_a_night_starts_its_processes_fails_when_one_dies_and_goes_on_without_it
     project.set(processes=2)
     with project.start("run") as child:
         project.wait_for(child, lambda: project.events("checkpoint"))
-        (helper,) = psutil.Process(child.pid).children()
-        helper.kill()
+        (worker,) = psutil.Process(child.pid).children()
+        worker.kill()
         assert child.wait(60) == 1
     assert "Another process of this run died" in project.events("finished")[-1]["message"]
     project.set(processes=1)
@@ -81,11 +81,11 @@ def test_deepspeed_gives_the_same_losses_and_resumes_with_another_number(project
     project.set(processes=2, deepspeed=True)
     with project.start("train", "corpus") as child:
         project.wait_for(child, lambda: len(project.events("step")) > 5)
-        helpers = psutil.Process(child.pid).children()
-        for process in (child, *helpers):  # As Ctrl-C does.
+        workers = psutil.Process(child.pid).children()
+        for process in (child, *workers):  # As Ctrl-C does.
             process.send_signal(signal.SIGINT)
     assert project.events("finished")[-1]["status"] == "paused"
-    assert not any(helper.is_running() for helper in helpers)
+    assert not any(worker.is_running() for worker in workers)
     project.set(processes=1)
     with project.start("train", "corpus", "--resume", "--json") as child:
         assert json.load(child.stdout)["status"] == "promoted"

@@ -8,8 +8,8 @@ import pytest
 import agent
 from agent.config import load_config
 from agent.errors import InputError
-from agent.pipeline import course
-from agent.pipeline.entry import run_night
+from agent.lessons import setup
+from agent.pipeline.run import RunOptions, run_pipeline
 from agent.storage import locked
 from agent.training import loop
 from tests.conftest import ROOT
@@ -160,7 +160,8 @@ def test_resume_with_nothing_to_resume_says_so(project):
 
 
 def night(project, listener=lambda event: None):
-    return run_night(load_config(project.folder / "config.json"), [listener]).status
+    options = RunOptions(project.corpus, nightly=True, promote=True)
+    return run_pipeline(load_config(project.folder / "config.json"), options, [listener]).status
 
 
 def pause(event):
@@ -178,7 +179,7 @@ def test_a_night_trains_only_when_something_changed(project):
 
 
 def test_a_run_that_was_cut_short_is_repeated_when_there_is_more_time(project, monkeypatch):
-    monkeypatch.setattr(course, "expected_speed", lambda footprint: 5.0)
+    monkeypatch.setattr(setup, "expected_speed", lambda footprint: 5.0)
     project.set(max_steps=None, max_minutes=2)
     assert [night(project), night(project)] == ["promoted", "unchanged"]
     assert "reaching every page" in project.events("note", 0)[-1]["message"]

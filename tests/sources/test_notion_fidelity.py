@@ -12,12 +12,12 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from agent.config import HldpConfig, make_config
-from agent.corpus.sync import sync
 from agent.hldp import Page, parse, write
 from agent.sources.notion.blocks import convert_blocks
 from agent.sources.notion.content import fetch_content
 from agent.sources.notion.pacing import Limiter
 from agent.sources.notion.values import as_given, properties
+from agent.sync.syncer import sync
 from tests.notion_standin import StandIn, block, mention, prop, table, text
 
 SCHEMAS = {

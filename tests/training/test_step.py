@@ -8,12 +8,12 @@ from peft import AutoPeftModelForCausalLM
 from agent.errors import AgentError
 from agent.model.adapter import attach_adapter, save_adapter, trainable
 from agent.model.base import load_base, pick_device, quantization
-from agent.model.tokenizer import Encoder
-from agent.training import attention, layers
+from agent.model.tokenizer import Tokenizer
 from agent.training.documents import Document, pack
 from agent.training.engine import Engine
-from agent.training.fast import FastPath
-from agent.training.memory import Layout
+from agent.training.kernels import attention, layers
+from agent.training.kernels.fast import FastPath
+from agent.training.memory import MemoryPlan
 from agent.training.optimizers import parameter_groups
 from agent.training.plain import PlainPath
 from tests.tiny import build_model
@@ -28,32 +28,32 @@ MODELS = {
 
 
 class Rig:
-    def __init__(self, folder, use_4bit=True, dtype=torch.float32, layout=None):
-        self.folder, self.encoder, self.notes = folder, Encoder(folder), []
+    def __init__(self, folder, use_4bit=True, dtype=torch.float32, memory_plan=None):
+        self.folder, self.tokenizer, self.notes = folder, Tokenizer(folder), []
         torch.manual_seed(0)
-        self.model = attach_adapter(load_base(folder, DEVICE, use_4bit, dtype), self.encoder, 4, 8)
+        self.model = attach_adapter(
+            load_base(folder, DEVICE, use_4bit, dtype), self.tokenizer, 4, 8
+        )
         for name, weight in trainable(self.model).items():
             if "lora_B" in name:
                 weight.data.normal_(std=0.05)
-        self.engine = Engine(self.model, layout or Layout(1024), False, self.notes.append)
+        self.engine = Engine(self.model, memory_plan or MemoryPlan(1024), False, self.notes.append)
         random = np.random.default_rng(0)
-        tokens = [
-            random.integers(len(self.encoder.tokenizer), size=n) for n in (300, 7, 140, 2, 90)
-        ]
-        self.documents = [*map(Document, tokens[:-1]), Document(tokens[-1], 30, 0.5)]
-        draws = random.choice([*self.encoder.tag_ids[:2], 5, 6, 7], size=(17, 4))
-        self.documents.append(Document(tokens[0][:20], 3, draws=draws))
+        tokens = [random.integers(len(self.tokenizer.hf), size=n) for n in (300, 7, 140, 2, 90)]
+        self.documents = [*map(Document, tokens[:-1]), Document(tokens[-1], 30)]
+        soft_targets = random.choice([*self.tokenizer.tag_ids[:2], 5, 6, 7], size=(17, 4))
+        self.documents.append(Document(tokens[0][:20], 3, soft_targets=soft_targets))
 
     def stock(self):
         """Loss and gradient by the model's own forward pass, one document at a time."""
         self.engine.gradient.zero_()
-        total, mean = sum(document.loss_weight for document in self.documents), 0
+        total, mean = sum(document.target_count for document in self.documents), 0
         for document in self.documents:
             tokens = torch.tensor(document.tokens, device=DEVICE)[None]
             for targets in document.targets.T:
                 labels = torch.full_like(tokens, -100)
                 labels[0, document.first_target :] = torch.tensor(targets)
-                share = document.loss_weight / total / document.targets.shape[1]
+                share = document.target_count / total / document.targets.shape[1]
                 loss = self.model.train()(tokens, labels=labels).loss * share
                 loss.backward()
                 mean += loss.item()
@@ -93,7 +93,7 @@ def test_bf16_matches_stock_within_its_rounding(tmp_path, kind):
 
 
 def test_small_passes_and_checkpointing_change_nothing(tiny_model):
-    rig = Rig(tiny_model, layout=Layout(100, checkpointed=2))
+    rig = Rig(tiny_model, memory_plan=MemoryPlan(100, checkpointed=2))
     assert_same(rig.ours(), rig.stock())
 
 
@@ -116,10 +116,10 @@ def test_training_after_evaluating_still_gives_right_gradients(tiny_model):
 def test_stock_peft_loads_the_adapter_and_gives_our_logits(tmp_path, kind):
     rig = Rig(build_model(tmp_path / "base", **MODELS[kind]))
     rows = {n: w.detach().clone() for n, w in rig.engine.parameters.items() if "tokens" in n}
-    rig.engine.step([Document(np.array([*rig.encoder.tag_ids, 1]))], 1e-2)
+    rig.engine.step([Document(np.array([*rig.tokenizer.tag_ids, 1]))], 1e-2)
     assert len(rows) == (1 if kind == "qwen2" else 2)
     assert all((rig.engine.parameters[name] != old).any(1).all() for name, old in rows.items())
-    save_adapter(rig.model, rig.encoder, tmp_path / "adapter", str(rig.folder), "")
+    save_adapter(rig.model, rig.tokenizer, tmp_path / "adapter", str(rig.folder), "")
     stock = AutoPeftModelForCausalLM.from_pretrained(
         tmp_path / "adapter",
         quantization_config=quantization(torch.float32),
@@ -134,7 +134,7 @@ def test_stock_peft_loads_the_adapter_and_gives_our_logits(tmp_path, kind):
 @pytest.mark.parametrize(("spare_rows", "extra"), [(40, 10), (0, 0), (5, 0)])
 def test_embeddings_grow_to_the_tokenizer_and_never_shrink(tmp_path, spare_rows, extra):
     rig = Rig(build_model(tmp_path, spare_rows=spare_rows))
-    assert len(rig.engine.path.embedding.weight) == len(rig.encoder.tokenizer) + extra
+    assert len(rig.engine.path.embedding.weight) == len(rig.tokenizer.hf) + extra
 
 
 def test_a_step_is_clipped_adamw(tiny_model):
@@ -154,7 +154,11 @@ def test_a_step_that_is_not_finite_is_not_applied(tiny_model):
     rig = Rig(tiny_model)
     rig.engine.step(rig.documents, 1e-2)
     before = {name: weight.detach().clone() for name, weight in rig.engine.parameters.items()}
-    assert np.isnan(rig.engine.step([Document(rig.documents[0].tokens, 1, np.inf)], 1e-2))
+    norm = rig.model.get_base_model().model.norm.weight.data
+    sound = norm.clone()
+    norm.fill_(np.inf)
+    assert np.isnan(rig.engine.step(rig.documents, 1e-2))
+    norm.copy_(sound)
     torch.testing.assert_close(rig.engine.parameters, before, atol=0, rtol=0)
     assert np.isfinite(rig.engine.step(rig.documents, 1e-2))
 
@@ -176,7 +180,7 @@ def test_running_out_of_memory_gives_the_same_step_in_smaller_passes(tiny_model)
     rig = Rig(tiny_model)
     starve(rig, 300)
     assert_same(rig.ours(), rig.stock())
-    assert rig.engine.layout == Layout(300, checkpointed=1)
+    assert rig.engine.memory_plan == MemoryPlan(300, checkpointed=1)
 
 
 def test_a_document_that_can_never_fit_is_a_clear_error(tiny_model):

@@ -6,7 +6,7 @@ import math
 import random
 import re
 import time
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -55,12 +55,12 @@ class RequestFailed(Exception):
 
 
 class Api:
-    def __init__(self, config: NotionConfig, token: str | None) -> None:
+    def __init__(self, config: NotionConfig, token: str | None, attempts: int = ATTEMPTS) -> None:
         if not token:
             raise InputError(f"NOTION_TOKEN is not set. To connect Notion:{TOKEN_STEPS}")
         if not re.fullmatch(r"[!-~]+", token):
             raise InputError(f"NOTION_TOKEN holds spaces or odd characters.{TOKEN_STEPS}")
-        self.requests = 0
+        self.requests, self._attempts = 0, attempts
         self.now = time.time()
         """Notion's clock at its latest answer. Stamps are compared with this, not with ours."""
         self.began = math.inf
@@ -111,8 +111,8 @@ class Api:
             except ValueError:
                 why = "the answer was not Notion's JSON"
             failures += 1
-            if failures >= ATTEMPTS:
-                raise self._lost(f"{why}, {ATTEMPTS} times")
+            if failures >= self._attempts:
+                raise self._lost(f"{why}, {failures} times")
             if failures >= 2 and arguments and "page_size" in arguments:
                 arguments["page_size"] = max(1, arguments["page_size"] // 2)
             await asyncio.sleep(self._backoff(failures))
@@ -157,6 +157,15 @@ class Api:
         with suppress(ValueError):
             self.now = parsedate_to_datetime(response.headers.get("date", "")).timestamp()
         self.began = min(self.began, self.now)
+
+
+async def sees_a_page(config: NotionConfig, token: str) -> bool:
+    """A quick check of the token and the connection."""
+    async with aclosing(Api(config, token, attempts=2)) as api:
+        try:
+            return bool((await api.request("POST", "search", {"page_size": 1})).get("results"))
+        except RequestFailed as failure:
+            raise unreachable(failure) from None
 
 
 def unreachable(why: object) -> AgentError:

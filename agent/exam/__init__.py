@@ -1,0 +1,1 @@
+"""Exam questions, scoring, and the decision to promote."""

@@ -1,0 +1,1 @@
+"""The current model as a merged model or a GGUF file."""

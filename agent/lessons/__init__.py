@@ -1,0 +1,1 @@
+"""The data recipe: passages, questions, the writer, replay and their mixture."""

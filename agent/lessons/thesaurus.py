@@ -1,0 +1,52 @@
+"""Words of like meaning, read off the base model's embeddings. It needs no writer or word list."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import torch
+
+from agent.model.tokenizer import Tokenizer
+
+NEIGHBOURS = 12
+COMMON_DIRECTIONS = 4
+_WORD = re.compile(r" [a-z]{3,}|[\u3400-\u9fff]{2,}")
+
+
+class Thesaurus:
+    def __init__(self, model: Any, tokenizer: Tokenizer) -> None:
+        backend = tokenizer.hf.backend_tokenizer
+        # After a first token, so that a tokenizer which trims the text's start keeps the space.
+        first = tokenizer.text("a").tolist()
+        spelt = backend.decode_batch([[*first, token] for token in range(len(tokenizer.hf))])
+        ids = {text[1:].strip(): at for at, text in enumerate(spelt) if _WORD.fullmatch(text, 1)}
+        self.words = list(ids)
+        """In the tokenizer's order, which puts common words first."""
+        self._places = {word: at for at, word in enumerate(self.words)}
+        table = model.get_input_embeddings().weight.data
+        rows = table[list(ids.values())].cpu().float()
+        rows -= rows.mean(0)
+        # The strongest directions tell how common a word is, not what it means.
+        strongest = torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -COMMON_DIRECTIONS:]
+        self._rows = torch.nn.functional.normalize(rows - rows @ strongest @ strongest.T, dim=1)
+        self.related = cache(self._related)
+
+    def _related(self, word: str) -> list[str]:
+        at = self._places.get(word.lower())
+        if at is None:
+            return []
+        nearest = (self._rows @ self._rows[at]).topk(min(NEIGHBOURS + 1, len(self.words))).indices
+        return [self.words[other] for other in nearest.tolist() if other != at]
+
+    def closeness(self, word: str, others: Iterable[str]) -> float:
+        """The cosine to the nearest of `others`; 0 if they are not words of the tokenizer."""
+        places = [self._places[other] for other in others if other in self._places]
+        if word not in self._places or not places:
+            return 0.0
+        return (self._rows[places] @ self._rows[self._places[word]]).max().item()
+
+    def rarity(self, word: str) -> float:
+        """In the language at large, from near 0 to 1."""
+        return min(1.0, math.log(2 + self._places.get(word, math.inf) / 30) / 5)

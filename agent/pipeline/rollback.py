@@ -1,0 +1,36 @@
+"""Making a stored model the current one, for `use` and the dashboard alike."""
+
+from collections.abc import Callable
+
+from agent.config import Config
+from agent.corpus.listing import live_identities
+from agent.export.current import export_is_stale
+from agent.runs.folders import Run
+from agent.runs.models import stored_model, use_model
+from agent.runs.removed import count_removed, removed_pages
+
+
+def removed_today(runs: list[Run], config: Config) -> dict[Run, int]:
+    """How many of each model's pages are gone now. Writes nothing."""
+    folders = {run.corpus for run in runs}
+    live = {f: live_identities(f, config) for f in folders if f and f.is_dir()}
+    return {
+        run: count_removed(run, live[run.corpus]) if run.corpus in live else removed_pages(run)
+        for run in runs
+    }
+
+
+def roll_back(
+    config: Config, run_id: str, confirm: Callable[[int], bool], export: Callable[[], object]
+) -> int:
+    """Gives 0 once it is done, or the count of removed pages that `confirm` did not accept.
+
+    `export` writes the configured export. It loads torch, which the daemon leaves to a child.
+    """
+    run = stored_model(config.training.output_dir, run_id)
+    if (removed := removed_today([run], config)[run]) and not confirm(removed):
+        return removed
+    use_model(run.output, run.id)
+    if export_is_stale(config):
+        export()
+    return 0

@@ -1,0 +1,67 @@
+"""Ending a run, in an order that the next start can complete after a crash."""
+
+from pathlib import Path
+
+from agent.runs.events import Event, append_event
+from agent.runs.folders import Run, list_runs
+from agent.runs.models import use_model
+from agent.storage import PARTIAL, fsync, remove
+
+COMPLETED = ("promoted", "kept", "rejected")
+
+
+def staged_adapter(run: Run) -> Path:
+    """Where the adapter waits for its exam."""
+    return run.checkpoints / "adapter"
+
+
+def last_completed(output: Path, corpus: Path) -> Run | None:
+    runs = reversed(list_runs(output))
+    return next((r for r in runs if r.outcome() in COMPLETED and r.corpus == corpus), None)
+
+
+def last_resumable(output: Path, corpus: Path) -> Run | None:
+    runs = reversed(list_runs(output))
+    return next((run for run in runs if run.resumable() and run.corpus == corpus), None)
+
+
+def store_verdict(run: Run, verdict: Event) -> None:
+    """Move the adapter into place. With the verdict stored, each later step can be repeated."""
+    run.store("verdict", verdict)
+    if staged_adapter(run).exists():
+        staged_adapter(run).rename(run.adapter)
+        fsync(run.folder)
+
+
+def finish(run: Run, verdict: Event) -> Event:
+    event = append_event(run.events, "finished", **verdict)
+    drop_progress(run)
+    return event
+
+
+def drop_progress(run: Run) -> None:
+    """Delete what only a resume needs."""
+    for path in (run.snapshot, run.checkpoints, *run.folder.glob(f".*{PARTIAL}")):
+        remove(path)
+    (run.folder / "verdict.json").unlink(missing_ok=True)
+
+
+def abandon(run: Run, why: str) -> None:
+    append_event(run.events, "finished", status="failed", message=f"Abandoned: {why}.")
+    drop_progress(run)
+
+
+def recover(output: Path) -> Run | None:
+    """Finish what a crash left half done. Needs the training lock. Gives a run it completed."""
+    completed = None
+    for run in list_runs(output):
+        if run.outcome() not in COMPLETED and (verdict := run.load("verdict")):
+            if staged_adapter(run).exists() or run.adapter.exists():
+                store_verdict(run, verdict)
+                if verdict["status"] == "promoted":
+                    use_model(output, run.id)
+                finish(run, verdict)
+                completed = run
+        elif not run.resumable():
+            drop_progress(run)
+    return completed

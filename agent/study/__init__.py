@@ -1,1 +1,0 @@
-"""From pages to passages, lessons and exam questions; the prompt; scoring."""

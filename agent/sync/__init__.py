@@ -1,0 +1,1 @@
+"""Mirroring Notion into the corpus."""

@@ -1,0 +1,1 @@
+"""The fast path: a decoder's forward and backward passes, written out."""
