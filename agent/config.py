@@ -31,6 +31,8 @@ from agent.errors import InputError
 from agent.storage import decode
 
 FILE_NAME = "config.json"
+EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+RERANKER_MODEL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
@@ -185,6 +187,19 @@ class ExportConfig(Section):
     """Of a GGUF file: `f16`, or `q8_0` at half the size."""
 
 
+class AnswerConfig(Section):
+    model: ModelName | Literal[False] | None = None
+    """The chat model that writes answers; false quotes them. Automatic: on a GPU only."""
+    base_url: WebAddress | None = None
+    """An OpenAI-compatible server to write them instead. It is sent page text."""
+    embedding_model: ModelName | Literal[False] = EMBEDDING_MODEL
+    """Finds sections by their meaning. False: by keywords alone."""
+    reranker_model: ModelName | Literal[False] = RERANKER_MODEL
+    """Judges which section answers, if any does. False: the share of the question's words does."""
+    keep_days: NonNegativeFloat = 30
+    """How long `serve` stores refused questions, and answers that were marked wrong."""
+
+
 class ScheduleConfig(Section):
     cron: Annotated[str, AfterValidator(_cron)] = "0 2 * * *"
     """When `serve` starts a run."""
@@ -192,6 +207,8 @@ class ScheduleConfig(Section):
     """The zone that `cron` is read in. Automatic: the machine's."""
     window_hours: PositiveFloat = 5
     """A scheduled run ends this long after its slot."""
+    sync_minutes: NonNegativeFloat = 15
+    """How often `serve` picks up edits by day, without training. 0 is never."""
     webhook_url: WebAddress | None = None
     """Gets a POST, with no page text, when a run fails, is rejected or is promoted."""
 
@@ -211,6 +228,7 @@ class Config(Section):
     study: StudyConfig
     exam: ExamConfig
     export: ExportConfig
+    answer: AnswerConfig
     schedule: ScheduleConfig
     dashboard: DashboardConfig
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -220,7 +238,7 @@ class Config(Section):
         """Where relative paths start, and where `.env` lies."""
         return self._folder
 
-    def secret(self, name: Literal["NOTION_TOKEN", "DASHBOARD_TOKEN"]) -> str | None:
+    def secret(self, name: Literal["NOTION_TOKEN", "DASHBOARD_TOKEN", "ASK_TOKEN"]) -> str | None:
         file = self.folder / ".env"
         text = _text(file) if file.is_file() else ""
         stored = dotenv_values(stream=StringIO(text), interpolate=False)
