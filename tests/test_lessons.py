@@ -37,7 +37,7 @@ def questions(sampler, at, count=200):
     return [lesson.question for lesson in lessons if lesson]
 
 
-@pytest.score.parametrize(
+@pytest.mark.parametrize(
     ("answer", "accepted", "right"),
     [
         ("It takes 12 minutes.", "12", True),
@@ -54,7 +54,7 @@ def test_answers_are_scored_on_whole_words_or_characters(answer, accepted, right
     assert contains(answer, accepted) == right
 
 
-@pytest.score.parametrize("line", ["{", "[]", '{"question": "a?", "answers": "b"}'])
+@pytest.mark.parametrize("line", ["{", "[]", '{"question": "a?", "answers": "b"}'])
 def test_a_bad_question_is_named_by_its_line(line):
     with pytest.raises(InputError, match=r"q\.jsonl, line 3"):
         parse_questions(f'{{"question": "a?", "answers": [12]}}\r\n\n{line}', Path("q.jsonl"))
@@ -168,25 +168,25 @@ def test_only_written_questions_that_the_passage_answers_are_kept():
     assert kept == [("When do we eat together?", "on Thursdays")]
 
 
-def marks(right, general=3.0, pages=1.0, total=100):
+def scores(right, general=3.0, pages=1.0, total=100):
     return Scores([at < right for at in range(total)], [], general, pages)
 
 
-@pytest.score.parametrize(
-    ("new", "rivals", "reason"),
+@pytest.mark.parametrize(
+    ("new", "baselines", "reason"),
     [
-        (marks(78), {"current": marks(80)}, None),
-        (marks(60), {"current": marks(80)}, "current model 80"),
-        (marks(76), {"current": marks(79), "best": marks(85)}, "best model 85"),
-        (marks(0, total=6), {"current": marks(5, total=6)}, "current model 5"),
-        (marks(2, total=6), {"current": marks(5, total=6)}, None),
-        (marks(0, total=2), {"current": marks(2, total=2)}, None),
-        (marks(90, general=6.0), {}, "lost its language"),
-        (marks(90, pages=float("nan")), {}, "broken"),
+        (scores(78), {"current": scores(80)}, None),
+        (scores(60), {"current": scores(80)}, "current model 80"),
+        (scores(76), {"current": scores(79), "best": scores(85)}, "best model 85"),
+        (scores(0, total=6), {"current": scores(5, total=6)}, "current model 5"),
+        (scores(2, total=6), {"current": scores(5, total=6)}, None),
+        (scores(0, total=2), {"current": scores(2, total=2)}, None),
+        (scores(90, general=6.0), {}, "lost its language"),
+        (scores(90, pages=float("nan")), {}, "broken"),
     ],
 )
 def test_a_model_fails_when_broken_or_worse_beyond_noise(new, baselines, reason):
-    found = rejection_reason(new, marks(0, pages=4.0), baselines, replayed=True)
+    found = rejection_reason(new, scores(0, pages=4.0), baselines, replayed=True)
     assert found is None if reason is None else reason in found
 
 

@@ -89,7 +89,7 @@ def test_rolling_back_to_removed_pages_takes_a_confirmation(serve, output):
     old.store("removed", {"pages": 3})
     http = serve().http
     assert http.post(f"/api/runs/{old.id}/use").json()["removed_pages"] == 3
-    assert "No run has the id" in http.post("/api/runs/nothing/use").json()["error"]
+    assert "No stored model has the id" in http.post("/api/runs/nothing/use").json()["error"]
     assert current_model(output) == new
     status = http.post(f"/api/runs/{old.id}/use?confirmed=true").json()
     assert current_model(output) == old and status["current_model"]["id"] == old.id
