@@ -93,6 +93,12 @@ def lineage(folder: Path) -> tuple[dict[str, str], set[str]]:
     return parents, {id for id, entry in known.items() if entry.state == "deleted"}
 
 
+def last_synced(folder: Path) -> float | None:
+    """When the latest sync that ran to its end finished, in Unix seconds; None if none has."""
+    facts = dict(_read(folder, "SELECT * FROM facts"))
+    return facts.get("synced_at", facts.get("finished_at"))
+
+
 def _read(folder: Path, statement: str) -> Iterator[Any]:
     if (folder / FILE_NAME).exists():
         with _connect(folder) as (db, version):

@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import math
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -122,7 +123,7 @@ class _Run:
             self.report.unchanged += len(idle)
             self._remove()
         await self._report_listings()
-        self.index.set_facts(finished_at=self.api.now)
+        self.index.set_facts(finished_at=self.api.now, synced_at=time.time())
 
     async def _expire_new_parents(self) -> None:
         """A page shows its children's titles, and no stamp tells of a child that moved in."""
