@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/python -m agent demo
 
 test: setup
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

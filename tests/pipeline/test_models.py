@@ -1,7 +1,6 @@
 """Lessons, the exam, asking and forgetting, on a tiny model that really learns three pages."""
 
 import json
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -13,34 +12,8 @@ from agent.answer.loading import answers_to, open_answerer
 from agent.config import load_config
 from agent.lessons import question_generation
 from agent.runs.removed import removed_pages
-from tests.pipeline.conftest import Project
+from tests.project import KEY, LEAD, LUNCH
 from tests.tiny import build_model
-
-KEY = "sk-proj-4fT9xQ2mL7vB1nZ8cK5dR3wY6hJ0aS"
-LEAD = "Who is the team led by?"
-LUNCH = "When is lunch served?"
-
-
-@pytest.fixture(scope="module")
-def learnt_once(tmp_path_factory):
-    model = build_model(tmp_path_factory.mktemp("base"), initializer_range=0.15)
-    project = Project(tmp_path_factory.mktemp("learnt"), model)
-    project.write("Keys.md", f"# Keys\n\nThe deploy key is {KEY} until June.\n")
-    project.set(max_steps=250, lora_r=32, use_4bit=False)
-    project.set("study", enabled=True)
-    project.set("exam", enabled=True)
-    assert project.train().status == "promoted"
-    shutil.copytree(project.folder, f"{project.folder}-saved", symlinks=True)
-    return project
-
-
-@pytest.fixture
-def learnt(learnt_once):
-    """The project as its first run left it."""
-    shutil.rmtree(learnt_once.folder)
-    shutil.copytree(f"{learnt_once.folder}-saved", learnt_once.folder, symlinks=True)
-    learnt_once.config = json.loads((learnt_once.folder / "config.json").read_text())
-    return learnt_once
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.conftest import command, environment, free_port
-from tests.pipeline.conftest import Project
+from tests.project import Project
 
 BIN = Path(sys.executable).parent
 STEPS = 30

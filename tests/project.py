@@ -2,18 +2,21 @@ import json
 import subprocess
 import time
 
-import pytest
-
 import agent
 from agent.runs.events import read_events
 from agent.runs.folders import list_runs
 from tests.conftest import command, environment
+from tests.forking import Forked, run_agent
+from tests.tiny import build_model
 
 PAGES = {
     "Office.md": "# Office\n\nLunch is served on Thursdays.\n\n- The wifi is called Harbour.\n",
     "Team.md": "# Team\n\nThe team is led by Ada Quill. She owns 3 services.\n",
     "notes/Release.hldp": "The release goes out at 10:40. [THINKING]Why so late?[/THINKING]\n",
 }
+KEY = "sk-proj-4fT9xQ2mL7vB1nZ8cK5dR3wY6hJ0aS"
+LEAD = "Who is the team led by?"
+LUNCH = "When is lunch served?"
 
 
 class Project:
@@ -47,9 +50,13 @@ class Project:
             command(*args), cwd=self.folder, env=environment(), stdout=subprocess.PIPE, text=True
         )
 
+    def fork(self, *args, function=run_agent, **env):
+        """Like `start`, without the seconds that importing torch takes."""
+        return Forked(function, *args, cwd=self.folder, env=environment(**env))
+
     def wait_for(self, child, condition):
         while not condition():
-            assert child.poll() is None, child.stdout.read()
+            assert child.poll() is None, f"the child ended: {self.events('finished')}"
             time.sleep(0.01)
 
     @property
@@ -64,6 +71,11 @@ class Project:
         return (self.output / "current").resolve().parent.name
 
 
-@pytest.fixture
-def project(tmp_path, tiny_model):
-    return Project(tmp_path, tiny_model)
+def train_to_recall(folder, base):
+    project = Project(folder, build_model(base, initializer_range=0.15))
+    project.write("Keys.md", f"# Keys\n\nThe deploy key is {KEY} until June.\n")
+    project.set(max_steps=250, lora_r=32, use_4bit=False)
+    project.set("study", enabled=True)
+    project.set("exam", enabled=True)
+    assert project.train().status == "promoted"
+    return project
