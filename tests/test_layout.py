@@ -21,12 +21,13 @@ MAY_IMPORT = {
     "lessons": {"hldp", "runs", "model", "training", "torch"},
     "exam": {"runs", "sources", "model", "lessons"},
     "export": {"runs", "model", "torch"},
-    "answer": {"runs", "redact", "corpus", "model", "lessons"},
+    "search": {"hldp", "runs", "sources", "redact", "corpus", "model", "torch"},
+    "answer": {"hldp", "runs", "redact", "corpus", "model", "lessons", "search", "torch"},
     "pipeline": {
         *("hldp", "runs", "sources", "corpus", "sync", "model", "training"),
-        *("lessons", "exam", "export", "answer"),
+        *("lessons", "exam", "export", "redact", "search", "answer"),
     },
-    "daemon": {"runs", "corpus", "answer", "pipeline", "dashboard"},
+    "daemon": {"runs", "corpus", "model", "search", "answer", "pipeline", "dashboard"},
 }
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from argparse import Action, ArgumentParser
 from collections.abc import Sequence
@@ -50,10 +51,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         args.settings = load_config(args.config, args.set, missing_ok="creates_config" in args)
-        return args.handler(args) or 0
+        code = args.handler(args) or 0
+        sys.stdout.flush()
+        return code
     except AgentError as error:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_code
+    except BrokenPipeError:  # The reader has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except OSError as error:
         print(f"Error: {explain(error)}", file=sys.stderr)
         return 1

@@ -1,0 +1,1 @@
+"""Sections of pages, the keyword and vector indexes over them, and database rows."""
