@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -25,6 +26,11 @@ def environment(**extra):
 
 def pytest_configure():
     os.environ.update(environment())
+    gc.set_threshold(100_000)  # As the command line does, for torch's import.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each run collects several times, and would walk all of torch's objects.
 
 
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.

@@ -1,10 +1,13 @@
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import pytest
 from hypothesis import given
 
+from agent.config import make_config
+from agent.corpus.reading import read_corpus
 from agent.errors import InputError
 from agent.exam.generation import generate_questions
 from agent.exam.grading import Scores, rejection_reason
@@ -18,6 +21,7 @@ from agent.lessons.spans import spans
 from agent.lessons.templates import QuestionTemplates
 from agent.lessons.writer_prompt import answered_questions
 from agent.words import LONGEST_SENTENCE, contains, sentences
+from tests.conftest import ROOT
 from tests.hldp.strategies import pages, texts
 
 
@@ -108,13 +112,24 @@ def test_a_question_on_a_page_stays_with_its_answer():
 
 @given(pages)
 def test_any_page_gives_lessons_that_quote_it(page):
-    sampler = sampler_of(page)
+    fact = "Oona Mabbot locks the boathouse at 18:30."
+    sampler = sampler_of(replace(page, blocks=[*page.blocks, Block(None, fact)]))
+    taught = set()
     for at, passage in enumerate(sampler.passage_set.passages):
-        lesson = sampler.lesson(at, Random(at))
-        assert lesson is None or lesson.answer == passage.text
-    assert all(
-        is_for_exam(question.question) for question in generate_questions(sampler, 3, ["id"])
-    )
+        if lesson := sampler.lesson(at, Random(at)):
+            assert lesson.answer == passage.text and not is_for_exam(lesson.question)
+            taught.add(lesson.answer)
+    assert fact in taught
+    examined = generate_questions(sampler, 3, ["id"])
+    assert examined and all(is_for_exam(question.question) for question in examined)
+
+
+def test_every_passage_of_the_sample_gets_lessons():
+    corpus = read_corpus(ROOT / "corpus/sample", make_config({}))
+    sampler = sampler_of(*(each.page for each in corpus.pages))
+    passages = sampler.passage_set.passages
+    assert len(passages) > 30
+    assert [p.text for at, p in enumerate(passages) if not questions(sampler, at, 5)] == []
 
 
 def test_a_property_is_asked_in_both_directions_and_many_wordings():
@@ -125,9 +140,9 @@ def test_a_property_is_asked_in_both_directions_and_many_wordings():
 
 def test_a_question_with_conflicting_answers_is_dropped():
     rows = [page(title, properties=[("Owner", "Ada")]) for title in ("Hailer", "Deckplan")]
-    assert not [question for question in questions(sampler_of(*rows), 0) if "Ada" in question]
+    assert {"Ada" in question for question in questions(sampler_of(*rows), 0)} == {False}
     twins = [page("Hailer", properties=[("Owner", owner)]) for owner in ("Ada", "Bo")]
-    assert all("ada" in question.lower() for question in questions(sampler_of(*twins), 0))
+    assert {"ada" in question.lower() for question in questions(sampler_of(*twins), 0)} == {True}
 
 
 def test_boilerplate_is_learnt_once():

@@ -39,7 +39,11 @@ def webhook(tmp_path):
 @pytest.fixture
 def watching(tmp_path, monkeypatch):
     """A client of the read-only dashboard, served from this process."""
-    monkeypatch.delenv("DASHBOARD_TOKEN", raising=False)
+    monkeypatch.setenv("DASHBOARD_TOKEN", "t")
+    headers = {"Authorization": "Bearer t"}
     config = make_config({"dashboard": {"port": 0}}, tmp_path)
-    with watch(config) as url, httpx.Client(base_url=url, trust_env=False) as client:
+    with (
+        watch(config) as url,
+        httpx.Client(base_url=url, headers=headers, trust_env=False) as client,
+    ):
         yield client

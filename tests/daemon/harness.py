@@ -64,6 +64,12 @@ def is_gone(process):
         return True
 
 
+def is_a_run(process):
+    with suppress(psutil.Error):
+        return "run" in process.cmdline() and not is_gone(process)
+    return False
+
+
 class Server:
     """`serve` or `dashboard`, started in `folder`."""
 
@@ -82,7 +88,9 @@ class Server:
         line = self.process.stdout.readline()
         assert line.startswith("Dashboard: "), f"{command} did not start"
         self.url = line.split()[1]
-        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
+        self.token = self.process.stdout.readline().partition("?token=")[2].strip()
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        self.http = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=120)
 
     def status(self):
         return self.http.get("/api/status").raise_for_status().json()
@@ -123,7 +131,7 @@ class Server:
         """The run's process, once it has reached `stage`."""
 
         def reached():
-            children = [child for child in self.process.children() if not is_gone(child)]
+            children = [child for child in self.process.children() if is_a_run(child)]
             status = self.status()
             assert status["daemon"]["until"], f"the night is over: {status['problems']}"
             return status["stage"] == stage and children and children[0]

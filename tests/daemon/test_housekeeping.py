@@ -1,4 +1,4 @@
-from agent.daemon import constants
+from agent.daemon.constants import KEPT_RUNS
 from agent.daemon.housekeeping import tidy
 from agent.daemon.machine import disk_shortage, free_disk
 from agent.daemon.report import Report
@@ -7,18 +7,18 @@ from agent.runs.models import stored_models, use_model
 from tests.daemon.records import exam, finished, training, write_run
 
 
-def test_old_runs_go_unless_they_are_still_needed(output, monkeypatch):
-    monkeypatch.setattr(constants, "KEPT_RUNS", 2)
-    current = write_run(output, [finished("promoted")], 9, adapter=True)
+def test_old_runs_go_unless_they_are_still_needed(output):
+    current = write_run(output, [finished("promoted")], 900, adapter=True)
     use_model(output, current.id)
-    write_run(output, [finished("promoted")], 8)
-    resumable = write_run(output, [finished("paused")], 7)
+    write_run(output, [finished("promoted")], 800)
+    resumable = write_run(output, [finished("paused")], 700)
     resumable.snapshot.mkdir()
-    last_completed = write_run(output, [finished("rejected")], 6)
-    quiet = [write_run(output, [finished("unchanged")], days) for days in (5, 4, 3, 2)]
+    last_completed = write_run(output, [finished("rejected")], 600)
+    ages = range(KEPT_RUNS + 2, 0, -1)
+    quiet = [write_run(output, [finished("unchanged")], days) for days in ages]
     tidy(output, keep_models=5)
     assert list_runs(output) == [current, resumable, last_completed, *quiet[2:]]
-    assert len(list((output / "runs").iterdir())) == 5
+    assert len(list((output / "runs").iterdir())) == KEPT_RUNS + 3
 
 
 def test_lowering_keep_models_frees_space_before_the_next_run(output):

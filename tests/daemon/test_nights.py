@@ -19,20 +19,25 @@ def notion(tmp_path):
 def test_notion_becomes_a_promoted_adapter_on_schedule(
     serve, notion, webhook, tiny_model, tmp_path, output
 ):
-    home = notion.add_page("Handbook", "The office opens at nine.")
+    rooms = " ".join(f"Room {n} holds {n + 7} chairs." for n in range(6))
+    home = notion.add_page("Handbook", f"The office opens at nine. {rooms}")
     notion.add_page("Releases", "The release goes out on Wednesday.", parent=home)
-    configure(tmp_path, **quick_training(tiny_model, max_steps=150, learning_rate=0.003))
+    configure(tmp_path, training={"model_name": tiny_model})  # The default recipe.
     daemon = serve()
     with daemon.slot_comes():
         assert daemon.status()["run"] is None
 
     live = daemon.until(lambda status: (status["step"] or 0) > 3 or status["problems"])
     assert not live["problems"]
-    assert (live["state"], live["stage"], live["total_steps"]) == ("running", "training", 150)
+    assert (live["state"], live["stage"]) == ("running", "training")
     assert live["eta_seconds"] > 0 and len(live["loss_history"]) == live["step"]
     done = daemon.settled()
     assert done["last_run"]["status"] == "promoted" and done["last_run"]["synced"]["added"] == 2
     assert done["loss_smoothed"][-1] < done["loss_history"][0] - 1
+    events = {event["type"]: event for event in read_events(list_runs(output)[0].events)}
+    assert live["total_steps"] == events["plan"]["total_steps"] == events["step"]["step"]
+    assert all(events["trained"]["tokens"][kind] for kind in ("native", "lessons", "replay"))
+    assert events["exam"]["passed"] and events["exam"]["scores"]["new"]["generated"]["total"]
     assert (output / "current" / "adapter_model.safetensors").is_file()
     assert daemon.http.get("/healthz").status_code == 200
     (body,) = wait_for(lambda: webhook)
@@ -52,7 +57,7 @@ def test_sigterm_checkpoints_and_the_next_daemon_resumes(
     serve, notion, tiny_model, tmp_path, output
 ):
     notion.add_page("Handbook", "The office opens at nine.")
-    configure(tmp_path, **quick_training(tiny_model, max_steps=300))
+    configure(tmp_path, **quick_training(tiny_model, max_steps=150))
     daemon = serve()
     daemon.press("run")
     child = daemon.child("training")
@@ -63,4 +68,4 @@ def test_sigterm_checkpoints_and_the_next_daemon_resumes(
 
     assert serve().settled()["current_model"]["id"] == run.id
     steps = [event["step"] for event in read_events(run.events) if event["type"] == "step"]
-    assert steps == list(range(1, 301)) and not run.checkpoints.exists()
+    assert steps == list(range(1, 151)) and not run.checkpoints.exists()

@@ -1,12 +1,13 @@
 import json
+import resource
 import shutil
+from contextlib import contextmanager
 
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from agent.cli.main import main
-from agent.export import llama_cpp
 from agent.hldp import TOKENS
 from agent.model.inference import load_inference_model
 from agent.model.prompt import prompt
@@ -118,17 +119,23 @@ def test_only_an_empty_folder_or_an_export_is_replaced(project, hldp):
     assert len(list(out.iterdir())) == 5
 
 
-def test_an_export_that_fails_leaves_the_last_one_whole(project, hldp, monkeypatch):
-    def full(model, tokenizer, file, *rest):
-        file.write_text("half")
-        raise OSError(28, "No space left on device")
+@contextmanager
+def files_limited_to(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
+
+def test_an_export_that_fails_leaves_the_last_one_whole(project, hldp):
+    project.set(lora_r=2)
     project.set("export", to="served")
     assert "exported to" in project.train().message
     before = {path: path.read_bytes() for path in project.folder.glob("*served*/*")}
-    with monkeypatch.context() as patch:
-        patch.setattr(llama_cpp, "save_gguf", full)
-        project.write("Team.md", "Ada has left.")
+    project.write("Team.md", "Ada has left.")
+    with files_limited_to((project.folder / "served/model.gguf").stat().st_size * 3 // 4):
         assert "The export failed" in hldp("run")
     assert project.current() == project.runs[1].id
     assert {path: path.read_bytes() for path in project.folder.glob("*served*/*")} == before

@@ -10,7 +10,6 @@ from transformers import AutoTokenizer
 
 from agent.answer.loading import answers_to, open_answerer
 from agent.config import load_config
-from agent.lessons import question_generation
 from agent.runs.removed import removed_pages
 from tests.project import KEY, LEAD, LUNCH
 from tests.tiny import build_model
@@ -63,7 +62,8 @@ def test_a_ruined_run_is_rejected_and_the_current_model_still_answers(learnt):
     learnt.set(learning_rate=3.0, max_steps=10)
     result = learnt.train()
     assert result.status == "rejected"
-    assert learnt.events("exam")[-1]["reason"] in result.message
+    assert result.message.startswith("It is broken") and "training.learning_rate" in result.message
+    assert not learnt.events("exam")[-1]["passed"]
     assert learnt.current() == learnt.runs[0].id
     assert "Ada Quill" in recalled(learnt, LEAD)
 
@@ -128,25 +128,21 @@ def test_a_planted_key_is_in_no_file_that_we_wrote(learnt):
     assert files_holding(learnt, KEY[-20:]) == [learnt.corpus / "Keys.md"]
 
 
-def test_the_writer_is_asked_only_about_what_changed(project, tmp_path, monkeypatch):
+def test_the_writer_is_asked_only_about_what_changed(project, tmp_path):
     folder = build_model(tmp_path / "writer")
     template = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}"
     (folder / "chat_template.jinja").write_text(template)
-    asked, generate = [], question_generation.generate
 
-    def counting(model, tokenizer, prompts, *args):
-        asked.append(len(prompts))
-        return generate(model, tokenizer, prompts, *args)
+    def cache(statement):
+        with closing(sqlite3.connect(project.output / "cache/questions.sqlite")) as db, db:
+            return sorted(db.execute(statement))
 
-    def cached():
-        with closing(sqlite3.connect(project.output / "cache/questions.sqlite")) as db:
-            return sorted(page for (page,) in db.execute("SELECT page FROM questions"))
-
-    monkeypatch.setattr(question_generation, "generate", counting)
     project.set("study", enabled=True, writer_model=str(folder))
     project.train()
+    # A passage that the writer is asked about again loses this question.
+    assert len(cache("""UPDATE questions SET pairs = '[["Kept?", "Yes"]]' RETURNING page""")) == 5
     project.write("Team.md", "# Team\n\nThe team is led by Bo Marsh.\n")
     (project.corpus / "Office.md").unlink()
     project.train()
-    assert asked == [5, 1]
-    assert cached() == ["Team.md", "notes/Release.hldp"]
+    kept = cache("SELECT page, pairs LIKE '%Kept?%' FROM questions")
+    assert kept == [("Team.md", False), ("notes/Release.hldp", True)]

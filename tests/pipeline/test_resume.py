@@ -1,26 +1,11 @@
 import signal
-import subprocess
-import sys
+from itertools import count
 
 import pytest
 
-from agent.pipeline import run as pipeline
-from agent.runs import finalize
-from tests.conftest import environment
-
-# Dies with half of the third checkpoint on disk.
-KILLED_WHILE_SAVING = """
-import os, signal, torch, agent
-save, saves = torch.save, []
-def dying(state, file):
-    save(state, file)
-    saves.append(file)
-    if len(saves) == 3:
-        file.truncate(file.tell() // 2)
-        os.kill(os.getpid(), signal.SIGKILL)
-torch.save = dying
-agent.train("corpus")
-"""
+from agent.runs.finalize import recover
+from tests.pipeline.crashes import die_after_the_verdict, die_in_a_save
+from tests.project import Project
 
 
 @pytest.fixture(params=[False, True], ids=["pages", "lessons"])
@@ -42,7 +27,7 @@ def resumed_losses(project):
 
 
 def test_a_killed_run_resumes_to_the_same_losses(project, unbroken):
-    with project.start("train", "corpus") as child:
+    with project.fork("train", "corpus") as child:
         project.wait_for(child, lambda: len(project.runs) == 2 and len(project.events("step")) > 13)
         child.kill()
     assert 3 <= len(list(project.runs[1].checkpoints.glob("step-*"))) <= 4
@@ -56,11 +41,11 @@ def test_a_killed_run_resumes_to_the_same_losses(project, unbroken):
 
 @pytest.mark.parametrize("unbroken", [False], indirect=True)
 def test_a_run_killed_in_a_save_resumes_to_the_same_losses(project, unbroken):
-    killed = subprocess.run(
-        [sys.executable, "-c", KILLED_WHILE_SAVING], cwd=project.folder, env=environment()
-    )
-    assert killed.returncode == -signal.SIGKILL
-    assert len(list(project.runs[1].checkpoints.glob(".*partial"))) == 1
+    size = (project.runs[0].adapter / "adapter_model.safetensors").stat().st_size
+    with project.fork(8, size, function=die_in_a_save) as child:
+        assert child.wait() == -signal.SIGXFSZ
+    (torn,) = project.runs[1].checkpoints.glob(".*partial")
+    assert "step-00000009" in torn.name and torn.stat().st_size == size
     assert unbroken == resumed_losses(project)
 
 
@@ -75,18 +60,18 @@ def test_a_signal_saves_and_pauses(project, unbroken, number):
     assert unbroken == resumed_losses(project)
 
 
-@pytest.mark.parametrize("step", ["fsync", "use_model", "append_event", "drop_progress"])
-def test_the_next_start_completes_a_promotion_that_a_crash_cut_short(project, monkeypatch, step):
-    def crash(*args, **fields):
-        raise SystemExit
-
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(pipeline if step == "use_model" else finalize, step, crash)
-        project.train()
-    finalize.recover(project.output)
-    (run,) = project.runs
-    assert (run.outcome(), project.current()) == ("promoted", run.id)
-    assert not run.snapshot.exists()
+def test_the_next_start_completes_a_promotion_that_a_crash_cut_short(tmp_path, tiny_model):
+    for changes in count():
+        project = Project(tmp_path / str(changes), tiny_model)
+        project.set(max_steps=1)
+        with project.fork(changes, function=die_after_the_verdict) as child:
+            if child.wait() != -signal.SIGKILL:
+                assert child.wait() == 0 and changes >= 5, child.stderr
+                return
+        recover(project.output)
+        (run,) = project.runs
+        assert (run.outcome(), project.current()) == ("promoted", run.id)
+        assert not run.snapshot.exists() and not run.checkpoints.exists()
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "adamw8bit", "muon"])

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -7,9 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.conftest import command, environment, free_port
+from tests.conftest import environment, free_port
 from tests.project import Project
 
+pytestmark = pytest.mark.xdist_group("scaling")  # They share `alone`.
 BIN = Path(sys.executable).parent
 STEPS = 30
 # With pages this short, a step holds one document, or two, or three: one process is often idle.
@@ -65,7 +67,7 @@ def test_two_launched_processes_give_the_losses_of_one(project, alone, launcher)
 
 def test_a_night_starts_its_processes_fails_when_one_dies_and_goes_on_without_it(project, alone):
     project.set(processes=2)
-    with project.start("run") as child:
+    with project.fork("run") as child:
         project.wait_for(child, lambda: project.events("checkpoint"))
         (worker,) = psutil.Process(child.pid).children()
         worker.kill()
@@ -79,34 +81,29 @@ def test_a_night_starts_its_processes_fails_when_one_dies_and_goes_on_without_it
 
 def test_deepspeed_gives_the_same_losses_and_resumes_with_another_number(project, alone):
     project.set(processes=2, deepspeed=True)
-    with project.start("train", "corpus") as child:
+    with project.fork("train", "corpus") as child:
         project.wait_for(child, lambda: len(project.events("step")) > 5)
         workers = psutil.Process(child.pid).children()
         for process in (child, *workers):  # As Ctrl-C does.
-            process.send_signal(signal.SIGINT)
+            os.kill(process.pid, signal.SIGINT)
+        child.wait()
     assert project.events("finished")[-1]["status"] == "paused"
     assert not any(worker.is_running() for worker in workers)
     project.set(processes=1)
-    with project.start("train", "corpus", "--resume", "--json") as child:
-        assert json.load(child.stdout)["status"] == "promoted"
+    with project.fork("train", "corpus", "--resume", "--json") as child:
+        assert child.wait() == 0 and json.loads(child.stdout)["status"] == "promoted"
     assert alone == losses(project)
 
 
 def test_machines_with_different_batches_are_refused(project):
     place = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
-    children = [
-        subprocess.Popen(
-            command("train", "corpus", f"--set=training.batch_size={rank + 1}"),
-            cwd=project.folder,
-            env=environment(**place, RANK=str(rank), LOCAL_RANK="0", GLOO_SOCKET_IFNAME="lo"),
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        for rank in range(2)
-    ]
-    for child in children:
-        assert "same config" in child.communicate(timeout=120)[1]
-        assert child.returncode == 2
+    place |= {"LOCAL_RANK": "0", "GLOO_SOCKET_IFNAME": "lo"}
+    with (
+        project.fork("train", "corpus", "--set=training.batch_size=1", RANK="0", **place) as first,
+        project.fork("train", "corpus", "--set=training.batch_size=2", RANK="1", **place) as second,
+    ):
+        for child in (first, second):
+            assert child.wait() == 2 and "same config" in child.stderr
     assert not project.runs
 
 

@@ -8,10 +8,8 @@ import pytest
 import agent
 from agent.config import load_config
 from agent.errors import InputError
-from agent.lessons import setup
 from agent.pipeline.run import RunOptions, run_pipeline
 from agent.storage import locked
-from agent.training import loop
 from tests.conftest import ROOT
 
 
@@ -110,34 +108,29 @@ def test_a_run_that_diverges_is_never_promoted(project):
     assert not project.runs[1].resumable()
 
 
-class SteppedClock:
-    """Time that passes only as steps are taken, a second each."""
+@pytest.fixture
+def pass_a_second(monkeypatch):
+    """Stops the system's clock. It moves when this is called, as a progress callback is."""
+    now = time.time()
 
-    def __init__(self, monkeypatch):
-        self.now = time.time()
-        monkeypatch.setattr(loop, "time", self)
+    def read():
+        nonlocal now
+        now += 1e-6  # No two readings are equal.
+        return now
 
-    def time(self):
-        return self.now
+    def advance(*_):
+        nonlocal now
+        now += 1
 
-    monotonic = time
-
-    def run(self, project, monkeypatch, **options):
-        step = loop.Engine.step
-
-        def slow_step(*args):
-            self.now += 1
-            return step(*args)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(loop.Engine, "step", slow_step)
-            return project.train(**options)
+    monkeypatch.setattr(time, "time", read)
+    monkeypatch.setattr(time, "monotonic", read)
+    return advance
 
 
-def test_an_automatic_length_is_cut_to_end_decayed_within_max_minutes(project, monkeypatch):
+def test_an_automatic_length_is_cut_to_end_decayed_within_max_minutes(project, pass_a_second):
     project.write("Long.md", "Some words on a long page. " * 3000)
     project.set(max_steps=None, max_minutes=1)
-    result = SteppedClock(monkeypatch).run(project, monkeypatch)
+    result = project.train(pass_a_second)
     steps = project.events("step")
     assert result.status == "promoted"
     assert (
@@ -146,11 +139,11 @@ def test_an_automatic_length_is_cut_to_end_decayed_within_max_minutes(project, m
     assert steps[-1]["learning_rate"] < 0.05 * max(step["learning_rate"] for step in steps)
 
 
-def test_a_fixed_length_pauses_at_max_minutes_and_goes_on(project, monkeypatch):
+def test_a_fixed_length_pauses_at_max_minutes_and_goes_on(project, pass_a_second):
     project.set(max_steps=70, max_minutes=1)
-    result = SteppedClock(monkeypatch).run(project, monkeypatch)
+    result = project.train(pass_a_second)
     assert (result.status, project.events("finished")[0]["reason"]) == ("paused", "time")
-    result = SteppedClock(monkeypatch).run(project, monkeypatch, resume=True)
+    result = project.train(pass_a_second, resume=True)
     assert (result.status, result.steps_completed, len(project.runs)) == ("promoted", 70, 1)
 
 
@@ -178,11 +171,11 @@ def test_a_night_trains_only_when_something_changed(project):
     assert night(project) == "promoted"
 
 
-def test_a_run_that_was_cut_short_is_repeated_when_there_is_more_time(project, monkeypatch):
-    monkeypatch.setattr(setup, "expected_speed", lambda footprint: 5.0)
-    project.set(max_steps=None, max_minutes=2)
+@pytest.mark.usefixtures("pass_a_second")
+def test_a_run_that_was_cut_short_is_repeated_when_there_is_more_time(project):
+    project.set(max_steps=None, max_minutes=1e-5)
     assert [night(project), night(project)] == ["promoted", "unchanged"]
-    assert "reaching every page" in project.events("note", 0)[-1]["message"]
+    assert "Allow more time" in project.events("note", 0)[-1]["message"]
     project.set(max_minutes=30)
     assert [night(project), night(project)] == ["promoted", "unchanged"]
 
