@@ -5,12 +5,13 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, jsonify, render_template, request, send_from_directory
+from flask import Flask, Response, g, jsonify, render_template, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
 
-from dashboard.guards import add_headers, admit
-from dashboard.interface import Controls, QueryClient, Reader
+from dashboard.guards import add_headers, admit, open_to
+from dashboard.interface import Controls, QueryClient, Reader, Tokens
+from dashboard.public import without_titles
 
 # A tab is templates/NAME.html and static/NAME.js, which exports `update(status)`.
 TABS = {"now": "Now", "history": "History"}
@@ -23,13 +24,13 @@ def create_app(
     controls: Controls | None,
     queries: QueryClient | None,
     *,
-    token: str | None,
+    tokens: Callable[[], Tokens],
     explained: type[Exception],
     explain: Callable[[OSError], str],
 ) -> Flask:
     """Without `controls` the page is read-only. An `explained` error is shown to the user."""
     app = Flask(__name__)
-    app.before_request(lambda: admit(token))
+    app.before_request(lambda: admit(tokens()))
     app.after_request(add_headers)
     # Only the package's script and style sheet are used; importing it would load IPython.
     charts = Path(str(distribution("uplot-python").locate_file("uplot/static")))
@@ -53,19 +54,28 @@ def create_app(
     def chart_library(name: str) -> Response:
         return send_from_directory(charts, name)
 
+    @app.get("/api/role")
+    @open_to("colleague", "visitor")
+    def role() -> dict[str, str]:
+        return {"role": g.role}
+
     @app.get("/api/status")
-    def status() -> dict[str, Any]:
-        return reader.status()
+    @open_to("visitor")
+    def status() -> Any:
+        return reader.status() if g.role == "owner" else without_titles(reader.status())
 
     @app.get("/api/history")
-    def history() -> list[dict[str, Any]]:
-        return reader.history()
+    @open_to("visitor")
+    def history() -> Any:
+        return reader.history() if g.role == "owner" else without_titles(reader.history())
 
     @app.get("/api/runs/<run_id>/curve")
+    @open_to("visitor")
     def curve(run_id: str) -> dict[str, list[float]]:
         return reader.curve(run_id)
 
     @app.get("/healthz")
+    @open_to("visitor")
     def health() -> ResponseReturnValue:
         errors = [each["kind"] for each in reader.status()["problems"] if each["level"] == "error"]
         return {"ok": not errors, "problems": errors}, 503 if errors else 200
@@ -88,14 +98,17 @@ def create_app(
 
     # These are POSTs so that what people look for stays out of addresses and their history.
     @app.post("/api/pages")
+    @open_to("colleague")
     def pages() -> dict[str, Any]:
         return query_client().find_pages(_field("query", str))
 
     @app.post("/api/page")
+    @open_to("colleague")
     def one_page() -> dict[str, Any]:
         return query_client().page(_field("identity", str))
 
     @app.post("/api/ask")
+    @open_to("colleague")
     def ask() -> dict[str, Any]:
         return query_client().ask(_field("question", str), _field("closed_book", bool))
 

@@ -1,6 +1,13 @@
 """What the page needs from the program that serves it. docs/dashboard.md lists the fields."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+
+class Tokens(NamedTuple):
+    owner: str
+    ask: str | None
+    visitors: bool
+    """Whether progress may be watched on loopback without a token."""
 
 
 class Reader(Protocol):

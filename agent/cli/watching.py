@@ -3,9 +3,14 @@
 import logging
 import signal
 from argparse import Namespace
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING
 
 from agent.cli.commands import AddCommand, print_json
+
+if TYPE_CHECKING:
+    from agent.config import Config
 
 
 def register(add: AddCommand) -> None:
@@ -19,25 +24,36 @@ def serve(args: Namespace) -> None:
     """Run every night, on the schedule, and serve the dashboard."""
     from agent.daemon.service import running
     from agent.daemon.settings import Settings
+    from agent.daemon.web import stored_token
 
     logging.getLogger("agent.daemon").setLevel(logging.INFO)
-    note = f'Runs on the schedule "{args.settings.schedule.cron}". Ctrl-C saves and stops.'
-    _until_stopped(running(Settings(args.settings, args.config, args.set)), note)
+    config = args.settings
+    with _until_stopped(running(Settings(config, args.config, args.set))) as url:
+        note = f'Runs on the schedule "{config.schedule.cron}". Ctrl-C saves and stops.'
+        _announce(url, stored_token(config.training.output_dir), config, note)
 
 
 def dashboard(args: Namespace) -> None:
     """Serve the dashboard alone, read-only, on any output folder."""
-    from agent.daemon.web import watch
+    from agent.daemon.web import new_token, watch
 
-    _until_stopped(watch(args.settings), f"Watching {args.settings.training.output_dir}")
+    token = new_token()  # Not stored: this command writes nothing.
+    with _until_stopped(watch(args.settings, token)) as url:
+        _announce(url, token, args.settings, f"Watching {args.settings.training.output_dir}")
 
 
-def _until_stopped(server: AbstractContextManager[str], note: str) -> None:
+def _announce(url: str, token: str, config: "Config", note: str) -> None:
+    way_in = "with DASHBOARD_TOKEN" if config.secret("DASHBOARD_TOKEN") else f"{url}/?token={token}"
+    print(f"Dashboard: {url}\nSign in: {way_in}\n{note}", flush=True)
+
+
+@contextmanager
+def _until_stopped(server: AbstractContextManager[str]) -> Iterator[str]:
     stops = {signal.SIGINT, signal.SIGTERM}
     # Blocked before any thread starts, so that a stop is only ever taken here.
     signal.pthread_sigmask(signal.SIG_BLOCK, stops)
     with server as url:
-        print(f"Dashboard: {url}\n{note}", flush=True)
+        yield url
         signal.sigwait(stops)
 
 

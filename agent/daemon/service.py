@@ -21,7 +21,7 @@ from agent.daemon.schedule import Schedule
 from agent.daemon.scheduler_state import SchedulerState
 from agent.daemon.settings import Settings
 from agent.daemon.state import folder, heartbeat_file
-from agent.daemon.web import checked_address, serving
+from agent.daemon.web import checked_address, serving, stored_token
 from agent.daemon.webhook import deliver, news
 from agent.runs.events import HEARTBEAT_SECONDS, heartbeat
 from agent.storage import locked
@@ -43,8 +43,9 @@ def running(settings: Settings) -> Iterator[str]:
         scheduler_state = SchedulerState(output, Schedule(config.schedule))
         report = Report(output, lambda: scheduler_state.stored)
         queries = QueryClient(settings, lambda: report.status()["state"] in ("running", "waiting"))
+        buttons = Buttons(scheduler_state, settings)
         with (
-            serving(config, report, Buttons(scheduler_state, settings), queries) as url,
+            serving(config, stored_token(output), report, buttons, queries) as url,
             closing(queries),
             _scheduler(scheduler_state, settings, queries),
             ThreadPoolExecutor(1, "nights") as pool,

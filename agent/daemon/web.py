@@ -1,11 +1,13 @@
 """Serving the dashboard, on waitress, from a background thread."""
 
 import logging
+import secrets
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Any
 
 from waitress import wasyncore
@@ -13,26 +15,47 @@ from waitress.server import create_server
 
 from agent.config import Config
 from agent.daemon.report import Report
+from agent.daemon.state import folder
 from agent.errors import AgentError, InputError
-from agent.storage import explain
+from agent.storage import atomic, decode, explain
 from dashboard.app import create_app
-from dashboard.interface import Controls, QueryClient
+from dashboard.interface import Controls, QueryClient, Tokens
 
 
-def watch(config: Config) -> AbstractContextManager[str]:
+def new_token() -> str:
+    return secrets.token_hex(24)
+
+
+def stored_token(output: Path) -> str:
+    """The owner's token when DASHBOARD_TOKEN is not set. It is made at the first start."""
+    file = folder(output) / "token"
+    if not (file.exists() and file.read_bytes().strip()):
+        with atomic(file) as partial:
+            partial.touch(0o600)
+            partial.write_text(new_token() + "\n")
+    return decode(file.read_bytes()).strip()
+
+
+def watch(config: Config, token: str | None = None) -> AbstractContextManager[str]:
     """Serve the read-only dashboard of the config's output folder, and yield its URL."""
-    return serving(config, Report(config.training.output_dir))
+    return serving(config, token or new_token(), Report(config.training.output_dir))
 
 
 @contextmanager
 def serving(
     config: Config,
+    token: str,
     report: Report,
     controls: Controls | None = None,
     queries: QueryClient | None = None,
 ) -> Iterator[str]:
-    token = config.secret("DASHBOARD_TOKEN")
-    app = create_app(report, controls, queries, token=token, explained=AgentError, explain=explain)
+    def tokens() -> Tokens:
+        chosen = config.secret("DASHBOARD_TOKEN")
+        return Tokens(chosen or token, config.secret("ASK_TOKEN"), visitors=not chosen)
+
+    app = create_app(
+        report, controls, queries, tokens=tokens, explained=AgentError, explain=explain
+    )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every short queue.
     channels: dict[int, Any] = {}
     with _listen(config) as listener:

@@ -1,14 +1,30 @@
 const PATIENCE_MS = 8000;
 
-export async function request(path, method = "GET", fields = null) {
+// Local storage belongs to one origin, while a cookie would go to every port of the host.
+export const signIn = (token) => localStorage.setItem("token", token);
+export const signOut = () => localStorage.removeItem("token");
+export const signedIn = () => localStorage.getItem("token") !== null;
+
+function credentials() {
+  if (!signedIn()) return {};
+  // A header holds bytes, and a token may hold any character.
+  const bytes = new TextEncoder().encode(localStorage.getItem("token"));
+  return { Authorization: `Bearer ${String.fromCharCode(...bytes)}` };
+}
+
+export async function send(path, method, fields, signal) {
   // Built from the origin, because fetch refuses a page address that holds a password.
   const url = new URL(`api/${path}`, location.origin + location.pathname);
-  const signal = method === "GET" ? AbortSignal.timeout(PATIENCE_MS) : undefined;
-  const json = fields && { body: JSON.stringify(fields), headers: { "Content-Type": "application/json" } };
-  const response = await fetch(url, { method, signal, ...json });
+  const headers = { ...credentials(), ...(fields && { "Content-Type": "application/json" }) };
+  const response = await fetch(url, { method, signal, headers, body: fields && JSON.stringify(fields) });
+  if (response.ok) return response;
   const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { body });
-  return body;
+  throw Object.assign(new Error(body.error), { body, status: response.status });
+}
+
+export async function request(path, method = "GET", fields = null) {
+  const signal = method === "GET" ? AbortSignal.timeout(PATIENCE_MS) : undefined;
+  return (await send(path, method, fields, signal)).json();
 }
 
 export const why = (error) => (error.body ? error.message : "The server did not answer.");

@@ -25,13 +25,14 @@ def visit(browser):
     """Open a dashboard. A script error, a policy violation or a foreign request fails the test."""
     contexts, faults = [], []
 
-    def open_page(server, tab="", **options):
+    def open_page(server, tab="", token=None, **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(server.url) or faults.append(sent.url))
-        page.goto(f"{server.url}/#{tab}")
+        token = server.token if token is None else token
+        page.goto(f"{server.url}/{f'?token={token}' if token else ''}#{tab}")
         return page
 
     yield open_page

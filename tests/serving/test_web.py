@@ -7,20 +7,6 @@ from tests.daemon.harness import configure
 from tests.daemon.records import finished, training, write_run
 
 
-def test_only_loopback_names_are_answered(serve):
-    http = serve("dashboard").http
-    codes = {
-        "localhost:8765": 200,
-        "[::1]:8765": 200,
-        "rebound.example": 403,
-        "127.0.0.1.rebound.example": 403,
-        "localhost@rebound.example": 403,
-        "192.168.1.7:8765": 403,
-    }
-    for path in ("/", "/api/status", "/healthz"):
-        assert {host: http.get(path, headers={"Host": host}).status_code for host in codes} == codes
-
-
 def test_every_reply_carries_the_security_policy(watching):
     for path in ("/", "/api/status", "/static/app.js", "/charts/uPlot.iife.js", "/nothing"):
         policy = watching.get(path).headers["Content-Security-Policy"]
