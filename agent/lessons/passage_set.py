@@ -23,7 +23,10 @@ class PassageSet:
 
     def __post_init__(self) -> None:
         self._index = sqlite3.connect(":memory:")
-        self._index.execute("CREATE VIRTUAL TABLE passages USING fts5(terms, content='')")
+        # The default tokenizer would break a Hindi or Thai term at each vowel mark.
+        self._index.execute(
+            "CREATE VIRTUAL TABLE passages USING fts5(terms, content='', tokenize='ascii')"
+        )
 
     def add(self, passage: Passage, page: int) -> None:
         # A cell's subject is in its text already; a title would make its row's neighbours match.

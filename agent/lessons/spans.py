@@ -3,14 +3,14 @@
 import re
 from typing import Literal, NamedTuple
 
-from agent.words import HAN, is_function_word
+from agent.words import HAN, KANA, is_function_word
 
 Kind = Literal["time", "duration", "money", "number", "person", "name", "thing"]
 
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _NUMBER = r"(?:\d+(?:[.,]\d+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten|twelve)\b)"
 _HAN_NUMBER = r"(?:\d+(?:[.,]\d+)*|[两三四五六七八九十][一二三四五六七八九十百千]*)"
-_CAPITAL = rf"[A-ZÀ-Þ][^\W{HAN}]*(?:[-'’][^\W{HAN}]+)*"
+_CAPITAL = rf"[A-ZÀ-Þ][^\W{HAN}{KANA}]*(?:[-'’][^\W{HAN}{KANA}]+)*"
 _PATTERNS: dict[Kind, str] = {
     "time": rf"(?:\d\d?(?:st|nd|rd|th)? )?\b(?:{_MONTH})\b(?: \d\d?\b,?)?(?: \d{{4}})?"
     r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|\d\d?:\d\d|\d{4}-\d\d-\d\d"
@@ -23,6 +23,7 @@ _PATTERNS: dict[Kind, str] = {
     r"|(?<=[“「《\"])[^”」》\"]{2,24}(?=[”」》\"])",
 }
 _SPAN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+_ITEM_NUMBER = re.compile(r"\d{1,3}\. ")  # It numbers a step, and is no fact to ask for.
 _SENTENCE_START = re.compile(r"(?:^|[:(] ?)\W*$")
 
 
@@ -34,6 +35,8 @@ class Span(NamedTuple):
 
 def spans(text: str) -> list[Span]:
     found = []
+    label = _ITEM_NUMBER.match(text)
+    text = " " * label.end() + text[label.end() :] if label else text
     for match in _SPAN.finditer(text):
         kind: Kind = next(kind for kind in _PATTERNS if match[kind])
         start, parts = match.start(), match[0].split(" ")

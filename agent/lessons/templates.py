@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
+from agent.lessons.language import Language, language_of
 from agent.lessons.passages import Passage
 from agent.lessons.spans import Kind, Span, spans
 from agent.words import is_chinese, is_function_word, keywords, words
@@ -38,8 +39,11 @@ _ENDINGS = "?|?|?|?|?|?|?|?|?|?|?|?| called?|"
 _LEANING = re.compile(
     r"\b(?:its?|they|their|them|he|his|him|she|her|this|that|these|those)\b", re.I
 )
-_ABOUT = ("What is {}?", "Who is {}?", "Tell me about {}.", "What do we know about {}?", "{}?")
-_ABOUT_CHINESE = ("{}是什么？", "介绍一下{}。", "{}指的是什么？", "关于{}有什么说明？")
+_ABOUT: dict[Language, str] = {
+    "english": "What is {}?|Who is {}?|Tell me about {}.|What do we know about {}?|{}?",
+    "chinese": "{}是什么？|介绍一下{}。|{}指的是什么？|关于{}有什么说明？",
+    "other": "{}?",
+}
 
 
 class Question(NamedTuple):
@@ -55,19 +59,18 @@ class QuestionTemplates:
         self.related, self.common_words = related, common_words
 
     def ask(self, passage: Passage, rng: Random) -> Question:
-        chinese = is_chinese(passage.text)
+        language = language_of(passage)
         if passage.field:
             cues, answer, kind = _field_cues(passage, rng)
         else:
             marked = spans(passage.text)
             if marked and rng.random() < 0.06:
                 name = passage.text[slice(*rng.choice(marked)[:2])]
-                form = rng.choice(_ABOUT_CHINESE if chinese else _ABOUT)
+                form = _one_of(_ABOUT[language], rng)
                 return Question(form.format(name), [name], "")
             cues, answer, kind = _sentence_cues(passage, marked, rng)
-        if chinese:
-            return Question(self._chinese(cues, kind, rng), cues, answer)
-        return Question(self._english(cues, kind, rng), cues, answer)
+        frame = {"english": self._english, "chinese": self._chinese, "other": self._unframed}
+        return Question(frame[language](cues, kind, rng), cues, answer)
 
     def vary(self, question: str, rng: Random) -> str:
         """A written question with some words dropped or swapped."""
@@ -103,6 +106,10 @@ class QuestionTemplates:
         opening = _one_of("||||请问|我们的", rng)
         ending = _one_of(_CHINESE[kind], rng)
         return f"{opening}{''.join(said).removesuffix('的')}{ending}？"
+
+    def _unframed(self, cues: list[str], kind: Kind, rng: Random) -> str:
+        """The cues alone: words of another language would teach questions that nobody asks."""
+        return " ".join(cues) + _one_of("?|?|?|", rng)
 
 
 def _one_of(choices: str, rng: Random) -> str:

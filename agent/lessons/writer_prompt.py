@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from agent.lessons.language import language_of
 from agent.lessons.passages import Passage
 from agent.lessons.sampler import Written
 from agent.words import contains, is_chinese, terms, units
@@ -34,7 +35,8 @@ Chat = list[dict[str, str]]
 
 def request(passage: Passage) -> str:
     before = f"Context: {passage.before}\n" if passage.before else ""
-    return f"Page: {passage.setting}\n{before}Sentence: {passage.text}"
+    after = "\nWrite in the language of the sentence." * (language_of(passage) == "other")
+    return f"Page: {passage.setting}\n{before}Sentence: {passage.text}{after}"
 
 
 def example_chat(chinese: bool) -> Chat:
