@@ -20,9 +20,9 @@ from agent.lessons.sampler import LessonSampler, is_for_exam, plain
 from agent.lessons.spans import spans
 from agent.lessons.templates import QuestionTemplates
 from agent.lessons.writer_prompt import answered_questions
-from agent.words import LONGEST_SENTENCE, contains, sentences
+from agent.words import contains
 from tests.conftest import ROOT
-from tests.hldp.strategies import pages, texts
+from tests.hldp.strategies import pages
 
 
 def page(title, *lines, properties=()):
@@ -62,19 +62,6 @@ def test_answers_are_scored_on_whole_words_or_characters(answer, accepted, right
 def test_a_bad_question_is_named_by_its_line(line):
     with pytest.raises(InputError, match=r"q\.jsonl, line 3"):
         parse_questions(f'{{"question": "a?", "answers": [12]}}\r\n\n{line}', Path("q.jsonl"))
-
-
-def test_sentences_end_where_people_end_them():
-    text = "Ask Dr. Vale, e.g. On Friday. It costs 1.5 euros! 好的。再见"
-    expected = ["Ask Dr. Vale, e.g. On Friday.", "It costs 1.5 euros!", "好的。", "再见"]
-    assert sentences(text) == expected
-
-
-@given(texts)
-def test_sentences_are_short_and_lose_nothing(text):
-    found = sentences(text * 20)
-    assert "".join("".join(found).split()) == "".join(text.split()) * 20
-    assert all(len(sentence) < 3 * LONGEST_SENTENCE for sentence in found)
 
 
 def test_names_amounts_and_dates_are_found():

@@ -99,6 +99,11 @@ def last_synced(folder: Path) -> float | None:
     return facts.get("synced_at", facts.get("finished_at"))
 
 
+def withheld_pages(folder: Path) -> set[str]:
+    """Pages that must not be used in any copy, though a file of theirs may still be there."""
+    return set(json.loads(dict(_read(folder, "SELECT * FROM facts")).get("withheld", "[]")))
+
+
 def _read(folder: Path, statement: str) -> Iterator[Any]:
     if (folder / FILE_NAME).exists():
         with _connect(folder) as (db, version):

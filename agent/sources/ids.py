@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import parse_qs, urlsplit
 
 from agent.errors import InputError
+from agent.hashing import sha256
 
 _ID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 # A browser or a file manager appends " (1)" or " copy" to a second download.
@@ -19,6 +20,24 @@ def split_id(stem: str) -> tuple[str, str | None]:
     """`Title <id>` as its two parts. A name without an id comes back whole."""
     match = _NAMED.fullmatch(stem)
     return ((match[1] or "").strip(), plain_id(match[2])) if match else (stem, None)
+
+
+def owner_prefix(page: str) -> str:
+    return sha256(page)[:20]
+
+
+def attachment_id(page: str, key: str) -> str:
+    """Begins as its page's hash does, so that a list of forgotten hashes covers it too."""
+    start = owner_prefix(page) + sha256(key)[:7]
+    return start + sha256(start)[:5]
+
+
+def is_attachment(id: str) -> bool:
+    return id[27:] == sha256(id[:27])[:5]
+
+
+def is_attachment_of(id: str, page: str) -> bool:
+    return id.startswith(owner_prefix(page))
 
 
 def parse_id(text: str) -> str | None:
