@@ -9,6 +9,7 @@ from agent.corpus.reading import read_corpus
 from agent.hldp import Block, Page, write
 
 ROOT = Path(__file__).parent.parent
+WIKI = ROOT / "benchmarks/answers/pages/harbor"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M"
 QWEN_3B = {
     "hidden_size": 2048,
@@ -21,6 +22,11 @@ QWEN_3B = {
     "rms_norm_eps": 1e-6,
     "tie_word_embeddings": True,
 }
+ENDINGS = ("", "-Instruct")
+CHAT_TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant\n"
+)
 
 
 def add_pages_option(parser):
@@ -50,20 +56,31 @@ def cut_corpus(folder, words, tokenizer, shortest, longest, count=300):
 
 
 def scratch_model(size):
-    """A Qwen2 with random weights. "3b" has Qwen2.5-3B's shape, and so its work and memory."""
+    """A Qwen2 with random weights. "3b" has Qwen2.5-3B's shape, and so its work and memory.
+
+    Beside it lies its "-Instruct" sibling, the same weights with a chat template.
+    """
     import torch
-    from transformers import AutoModelForCausalLM, Qwen2Config
+    from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
 
     from agent.model.base import pick_device
     from tests.tiny import build_model, build_tokenizer
 
-    folder = Path(tempfile.gettempdir(), f"hldp-random-{size}")
-    if (folder / "tokenizer.json").exists():
+    folder, sibling = (Path(tempfile.gettempdir(), f"hldp-random-{size}{end}") for end in ENDINGS)
+    if (sibling / "tokenizer.json").exists():
         return folder
     if size == "tiny":
-        return build_model(folder)
-    with pick_device(None):
-        model = AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_3B), dtype=torch.bfloat16)
-    model.save_pretrained(folder)
-    build_tokenizer().save_pretrained(folder)
+        build_model(folder)
+    else:
+        with pick_device(None):
+            model = AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_3B), dtype=torch.bfloat16)
+        model.save_pretrained(folder)
+        # With whole words for tokens, a lesson is about as long as under Qwen's own tokenizer.
+        tokenizer = build_tokenizer().train_new_from_iterator([" ".join(words_of(WIKI))], 8000)
+        tokenizer.save_pretrained(folder)
+    sibling.mkdir(exist_ok=True)
+    for file in [folder / "config.json", *folder.glob("model*")]:
+        (sibling / file.name).unlink(missing_ok=True)
+        (sibling / file.name).symlink_to(file)
+    AutoTokenizer.from_pretrained(folder, chat_template=CHAT_TEMPLATE).save_pretrained(sibling)
     return folder

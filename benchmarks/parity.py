@@ -13,9 +13,10 @@ from agent.model.base import load_base, release_memory
 from agent.model.files import locate
 from agent.pipeline.reading import weighted
 from agent.training.dataloader import DataLoader, Source
-from agent.training.engine import MAX_GRAD_NORM, Engine
+from agent.training.engine import Engine
 from agent.training.kernels.fast import FastPath
 from agent.training.memory import MemoryPlan
+from agent.training.optimizers import MAX_GRAD_NORM
 from benchmarks.inputs import SMALL_MODEL, add_pages_option
 
 

@@ -13,10 +13,11 @@ from agent.config import make_config
 from agent.corpus.reading import read_corpus
 from agent.model.base import compute_dtype, load_model_config, pick_device, release_memory
 from agent.model.files import locate
+from agent.model.memory import GIB
 from agent.model.tokenizer import Tokenizer
 from agent.runs.events import read_events
 from agent.runs.folders import list_runs
-from agent.training.memory import GIB, Footprint
+from agent.training.memory import Footprint
 from agent.training.plan import matmul_speed
 from agent.training.splitting import Splitter
 from benchmarks.inputs import (
@@ -28,7 +29,8 @@ from benchmarks.inputs import (
     words_of,
 )
 
-STEP = 2048
+LENGTH = 2048
+GROUPED = {"train_sampling_strategy": "group_by_length"}
 # The peer "trl+heap" also gets the tuning of glibc that we give ourselves.
 TUNED_HEAP = {
     "GLIBC_TUNABLES": "glibc.malloc.trim_threshold=0x7fffffffff:glibc.malloc.mmap_max=0"
@@ -36,9 +38,9 @@ TUNED_HEAP = {
 }
 
 
-def candidates(peer, mean_length, search):
+def candidates(peer, mean_length, step, search):
     """Settings for a peer, the fastest that we have found first."""
-    per_step = max(1, round(STEP / mean_length))
+    per_step = max(1, round(step / mean_length))
 
     def batch(size, **more):
         accumulation = max(1, round(per_step / size))
@@ -47,18 +49,23 @@ def candidates(peer, mean_length, search):
 
     if peer == "plain":
         return [batch(2, gradient_accumulation_steps=1, gradient_checkpointing=True)]
-    grouped = {"train_sampling_strategy": "group_by_length"}
-    found = [batch(1)] if per_step < 8 else [batch(per_step // 2, **grouped)]
+    if pick_device(None).type == "cuda":
+        whole, half = (batch(max(1, per_step // n), padding_free=True) for n in (1, 2))
+        if per_step < 8:
+            whole, half = batch(per_step), batch(max(1, per_step // 2))
+        found = [whole, half, whole | {"gradient_checkpointing": True}]
+        return found + [batch(per_step // 2, **GROUPED)] * (per_step >= 8)
+    found = [batch(1)] if per_step < 8 else [batch(per_step // 2, **GROUPED)]
     if search and per_step > 1:
-        found += [batch(per_step, **grouped), batch(max(2, per_step // 4), padding_free=True)]
-        found.append(batch(1, packing=True, max_length=STEP, gradient_accumulation_steps=1))
+        found += [batch(per_step, **GROUPED), batch(max(2, per_step // 4), padding_free=True)]
+        found.append(batch(1, packing=True, max_length=step, gradient_accumulation_steps=1))
     return [*found, found[0] | {"gradient_checkpointing": True}]
 
 
 def summary(steps, started, peak_memory):
-    """The first step warms up, so it is timed apart."""
-    first, last = steps[0], steps[-1]
-    speed = (last["tokens"] - first["tokens"]) / (last["ts"] - first["ts"])
+    """The first quarter of the steps warms up, and is not in the speed."""
+    first, warm, last = steps[0], steps[max(0, len(steps) // 4 - 1)], steps[-1]
+    speed = (last["tokens"] - warm["tokens"]) / (last["ts"] - warm["ts"])
     return {"speed": speed, "first_step": first["ts"] - started, "memory": peak_memory / GIB}
 
 
@@ -70,9 +77,10 @@ def our_command(corpus, output, cap=0, **training):
     return [sys.executable, "-m", *program, "train", str(corpus), *options]
 
 
-def run_ours(corpus, model, rank, steps, cap):
+def run_ours(corpus, model, args, cap):
     with tempfile.TemporaryDirectory() as output:
-        sizes = {"lora_r": rank, "max_steps": steps, "gradient_accumulation": 1}
+        sizes = {"lora_r": args.rank, "max_steps": args.steps}
+        sizes["gradient_accumulation"] = args.step // LENGTH
         command = our_command(corpus, output, cap, model_name=model, **sizes)
         plan = subprocess.run([*command, "--dry-run", "--json"], capture_output=True, check=True)
         started = time.time()
@@ -119,7 +127,7 @@ def show(name, result, detail):
 def compare(corpus, model, args, scratch):
     device, tokenizer = pick_device(None), Tokenizer(model)
     dtype, model_config = compute_dtype(device), load_model_config(model)
-    split = Splitter(tokenizer, STEP)
+    split = Splitter(tokenizer, LENGTH)
     texts = (page.text for page in read_corpus(corpus, make_config({})).pages)
     documents = [part.tolist() for page in tokenizer.pages(texts) for part in split(page)]
     mean = sum(map(len, documents)) / len(documents)
@@ -128,7 +136,7 @@ def compare(corpus, model, args, scratch):
     peak = matmul_speed(device, dtype)
     release_memory()
     cap = int(args.cap * GIB)
-    ours = run_ours(corpus, model, args.rank, args.steps, cap)
+    ours = run_ours(corpus, model, args, cap)
     work = Footprint(model_config, device, dtype, True, args.rank).flop_per_token
     share = f"{ours['speed'] * work / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
     show("ours", ours, f"{share}; {ours['detail']}")
@@ -142,7 +150,7 @@ def compare(corpus, model, args, scratch):
         "scratch": str(scratch),
     }
     for peer in args.peers:
-        for settings in candidates(peer, mean, args.search):
+        for settings in candidates(peer, mean, args.step, args.search):
             steps = 2 if peer == "plain" and device.type == "cpu" else args.steps
             own = {"peer": peer, "settings": settings, "steps": steps}
             if result := run_peer(job | own, scratch):
@@ -163,7 +171,8 @@ def parse_arguments(argv=None):
     )
     parser.add_argument("--search", action="store_true", help="try more settings for each peer")
     parser.add_argument("--rank", type=int, default=64 if gpu else 16)
-    parser.add_argument("--steps", type=int, default=12 if gpu else 6)
+    parser.add_argument("--steps", type=int, default=16 if gpu else 6)
+    parser.add_argument("--step", type=int, default=4096 if gpu else 2048, help="tokens in a step")
     parser.add_argument("--cap", type=float, default=22 * gpu, help="GiB of GPU memory")
     return parser.parse_args(argv)
 
@@ -176,7 +185,7 @@ def benchmark(args):
         corpora = {
             "lessons": lambda: cut_corpus(scratch / "lessons", words, tokenizer, 30, 80, 600),
             "pages": lambda: args.pages,
-            "long": lambda: cut_corpus(scratch / "long", words, tokenizer, STEP, STEP, 30),
+            "long": lambda: cut_corpus(scratch / "long", words, tokenizer, LENGTH, LENGTH, 30),
         }
         return [compare(corpora[kind](), model, args, scratch) for kind in args.inputs]
 

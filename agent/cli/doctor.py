@@ -5,6 +5,8 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -28,16 +30,19 @@ class Finding(NamedTuple):
     message: str
 
 
-def examine(config: Config) -> Iterator[Finding]:
-    """The quick checks come first; the last two load torch."""
+def examine(config: Config, fetch: bool = False) -> Iterator[Finding]:
+    """The quick checks come first; those from `gpu` on load torch. `fetch` downloads the models."""
     checks: dict[str, Callable[[Config], Answer]] = {
         "config": _config,
         "notion": _notion,
         "corpus": _corpus,
         "disk": _disk,
-        "model": _model,
+        "model": partial(_configured_model, "training.model_name", fetch),
+        "embedding": partial(_configured_model, "answer.embedding_model", fetch),
+        "reranker": partial(_configured_model, "answer.reranker_model", fetch),
         "gpu": _gpu,
         "memory": _memory,
+        "writer": partial(_writer, fetch),
     }
     for name, check in checks.items():
         try:
@@ -88,12 +93,32 @@ def _disk(config: Config) -> Answer:
     return "ok", f"{size(free_disk(output))} free for {output}."
 
 
-def _model(config: Config) -> Answer:
-    name = config.training.model_name
+def _model(name: str | Literal[False] | None, key: str, fetch: bool) -> Answer:
+    if not name:
+        return "ok", f"None is used; {key} can name one."
     if cached(name):
         return "ok", f"{name} is on this machine."
-    locate(name, weights=Path(name).is_absolute())
-    return "ok", f"{name} can be reached. The first run downloads its weights."
+    locate(name, weights=fetch or Path(name).is_absolute(), key=key)
+    if fetch:
+        return "ok", f"{name} is now on this machine."
+    return "warning", f"{name} is downloaded when first needed. `doctor --fetch` does it now."
+
+
+def _configured_model(key: str, fetch: bool, config: Config) -> Answer:
+    return _model(attrgetter(key)(config), key, fetch)
+
+
+def _writer(fetch: bool, config: Config) -> Answer:
+    from agent.lessons.question_generation import writer_name
+    from agent.model.base import pick_device
+
+    name = writer_name(config, pick_device(config.training.device))
+    try:
+        return _model(name, "study.writer_model", fetch)
+    except AgentError as error:
+        if config.study.writer_model:
+            raise
+        return "warning", f"{error} Until then, lessons are made by rule alone."
 
 
 def _gpu(config: Config) -> Answer:
@@ -106,11 +131,6 @@ def _gpu(config: Config) -> Answer:
         return "ok", f"{gpu.name}, {size(gpu.memory_total)}." if gpu else "CUDA works."
     if config.training.device == "cpu":
         return "ok", "Not used: training.device is cpu."
-    if gpu:
-        return (
-            "error",
-            f"torch cannot use the {gpu.name}. Install a CUDA build that fits the driver.",
-        )
     return (
         "warning",
         "None found. A CPU suits small models only, such as HuggingFaceTB/SmolLM2-135M.",
@@ -122,7 +142,8 @@ def _memory(config: Config) -> Answer:
     if not (model := cached(settings.model_name, weights=False)):
         return "warning", "Not checked, as the model's size is unknown. Mend the model first."
     from agent.model.base import load_model_config, pick_device
-    from agent.training.memory import Footprint, free_memory
+    from agent.model.memory import free_memory
+    from agent.training.memory import Footprint
 
     device, longest = pick_device(settings.device), settings.max_seq_length
     footprint = Footprint.of(load_model_config(model), device, settings)

@@ -1,13 +1,14 @@
 """The GPU and the disk, read without torch and without taking GPU memory."""
 
-import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pynvml
 
 from agent.daemon.state import Gpu
+from agent.model.nvml import card
 from agent.runs.folders import list_runs
 from agent.runs.models import stored_models
 from agent.storage import nearest_existing
@@ -19,34 +20,19 @@ _ADAPTERS_PER_RUN = 4 * 3 + 1
 
 def read_gpu(device: str | None) -> Gpu | None:
     """The card that `training.device` means; None if that is the CPU, or there is no card."""
-    if device == "cpu":
-        return None
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return None
-    try:
-        card = (device or "").partition(":")[2] or "0"
-        if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-            card = visible.split(",")[int(card)].strip()
-        if card.isdigit():
-            handle = pynvml.nvmlDeviceGetHandleByIndex(int(card))
-        else:
-            handle = pynvml.nvmlDeviceGetHandleByUUID(card)
-        memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
-        return Gpu(
-            name=pynvml.nvmlDeviceGetName(handle),
-            memory_used=memory.used,
-            memory_total=memory.total,
-            utilization=_optional(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
-            temperature=_optional(
-                lambda: pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
-            ),
-        )
-    except (pynvml.NVMLError, IndexError):
-        return None
-    finally:
-        pynvml.nvmlShutdown()
+    with card(device) as handle, suppress(pynvml.NVMLError):
+        if handle is not None:
+            memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+            return Gpu(
+                name=pynvml.nvmlDeviceGetName(handle),
+                memory_used=memory.used,
+                memory_total=memory.total,
+                utilization=_optional(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
+                temperature=_optional(
+                    lambda: pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
+                ),
+            )
+    return None
 
 
 def _optional(query: Callable[[], int]) -> int | None:

@@ -1,5 +1,8 @@
 """The adapter folded into its base model, as one ordinary 16-bit model."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,3 +32,28 @@ def save_merged(model: Any, tokenizer: Tokenizer, folder: Path, answer_tokens: i
     )
     model.save_pretrained(folder)
     tokenizer.hf.save_pretrained(folder)
+    _add_transformers_4_names(folder)
+
+
+def _add_transformers_4_names(folder: Path) -> None:
+    """vLLM may run on transformers 4, which would take a default rope or refuse the tokenizer."""
+    with _editing(folder / "config.json") as config:
+        rope = config.get("rope_parameters") or {}
+        if "rope_theta" in rope:
+            scaling = {key: value for key, value in rope.items() if key != "rope_theta"}
+            config["rope_theta"] = rope["rope_theta"]
+            config["rope_scaling"] = None if rope["rope_type"] == "default" else scaling
+        config["torch_dtype"] = config["dtype"]
+    with _editing(folder / "tokenizer_config.json") as config:
+        if isinstance(config.get("extra_special_tokens"), list):
+            config["additional_special_tokens"] = config.pop("extra_special_tokens")
+        if config["tokenizer_class"] == "TokenizersBackend":
+            config["tokenizer_class"] = "PreTrainedTokenizerFast"
+        config["model_input_names"] = ["input_ids", "attention_mask"]
+
+
+@contextmanager
+def _editing(file: Path) -> Iterator[dict[str, Any]]:
+    values = json.loads(file.read_bytes())
+    yield values
+    file.write_text(json.dumps(values, indent=2) + "\n")

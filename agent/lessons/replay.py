@@ -7,11 +7,13 @@ text, and learning it by heart would undo its purpose.
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from accelerate.utils import set_seed
 
-from agent.model.generation import batch_size, sample_with_soft_targets
+from agent.model.generation import sample_with_soft_targets
+from agent.model.memory import batch_size
 from agent.model.tokenizer import Tokenizer, Tokens
 from agent.storage import atomic
 from agent.training.documents import Document
@@ -35,7 +37,7 @@ def replay_documents(
     """About `tokens` tokens, or as many as are quick to write. `file` keeps them for next time."""
     most = 8192 if model.device.type == "cuda" else 1024
     count = int(np.clip(tokens / LENGTH, 8, most))
-    texts = _load(file) if file.exists() else []
+    texts = _load(file)
     stored, openings = len(texts), _OPENINGS.split()
     try:
         while len(texts) < count:
@@ -61,7 +63,11 @@ def _save(file: Path, texts: list[tuple[Tokens, Tokens]]) -> None:
 
 
 def _load(file: Path) -> list[tuple[Tokens, Tokens]]:
-    with np.load(file) as stored:
-        cuts = stored["ends"][:-1]
-        tokens = np.split(stored["tokens"], cuts[:, 0])
-        return list(zip(tokens, np.split(stored["draws"], cuts[:, 1]), strict=True))
+    """Nothing, if the file is missing or damaged: it is then written again."""
+    try:
+        with file.open("rb") as stream, np.load(stream) as stored:
+            cuts = stored["ends"][:-1]
+            tokens = np.split(stored["tokens"], cuts[:, 0])
+            return list(zip(tokens, np.split(stored["draws"], cuts[:, 1]), strict=True))
+    except (OSError, EOFError, ValueError, KeyError, BadZipFile):
+        return []

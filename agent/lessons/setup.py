@@ -75,11 +75,10 @@ class TrainingSetup:
 
     @property
     def pass_tokens(self) -> int:
-        settings, best = self.config.training, best_pass_tokens(self.footprint.device)
+        settings = self.config.training
         most = settings.batch_size * settings.max_seq_length if settings.batch_size else math.inf
-        # A batch may run half a document over its size, which should not cost a second pass.
-        batch = self.plan.step_tokens + self.longest
-        return int(min(best, most, batch))
+        best = best_pass_tokens(self.footprint.device, self.plan.step_tokens, self.longest)
+        return int(min(best, most))
 
 
 def make_setup(

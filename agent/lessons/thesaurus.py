@@ -26,18 +26,26 @@ class Thesaurus:
         """In the tokenizer's order, which puts common words first."""
         self._places = {word: at for at, word in enumerate(self.words)}
         table = model.get_input_embeddings().weight.data
-        rows = table[list(ids.values())].cpu().float()
+        rows = table[list(ids.values())].float()
         rows -= rows.mean(0)
         # The strongest directions tell how common a word is, not what it means.
         strongest = torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -COMMON_DIRECTIONS:]
-        self._rows = torch.nn.functional.normalize(rows - rows @ strongest @ strongest.T, dim=1)
+        rows = torch.nn.functional.normalize(rows - rows @ strongest @ strongest.T, dim=1)
+        self._rows, self._count = rows.cpu(), min(NEIGHBOURS + 1, len(rows))
+        self._nearest = None
+        if rows.is_cuda:  # All words take it a second. A CPU takes 17 ms for each that is asked.
+            parts = [(part @ rows.T).topk(self._count).indices for part in rows.split(1024)]
+            self._nearest = torch.cat(parts).cpu()
         self.related = cache(self._related)
 
     def _related(self, word: str) -> list[str]:
         at = self._places.get(word.lower())
         if at is None:
             return []
-        nearest = (self._rows @ self._rows[at]).topk(min(NEIGHBOURS + 1, len(self.words))).indices
+        if self._nearest is None:
+            nearest = (self._rows @ self._rows[at]).topk(self._count).indices
+        else:
+            nearest = self._nearest[at]
         return [self.words[other] for other in nearest.tolist() if other != at]
 
     def closeness(self, word: str, others: Iterable[str]) -> float:

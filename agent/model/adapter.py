@@ -60,7 +60,8 @@ def save_adapter(model: Any, tokenizer: Tokenizer, folder: Path, name: str, revi
 
 def load_adapter(model: Any, tokenizer: Tokenizer, folder: Path) -> Any:
     _cover(model, tokenizer)
-    return PeftModel.from_pretrained(model, folder).eval()
+    # PEFT would read the file onto a GPU, wherever the model is.
+    return PeftModel.from_pretrained(model, folder, torch_device=str(model.device)).eval()
 
 
 def _cover(model: Any, tokenizer: Tokenizer) -> None:

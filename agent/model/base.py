@@ -1,6 +1,8 @@
 """Loading the base model, quantized, on the right device and in the right type."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +10,21 @@ import torch
 import transformers
 from accelerate.utils.memory import clear_device_cache
 from huggingface_hub import constants as hub
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from agent.errors import AgentError, InputError
 from agent.model.heap import return_freed_memory, reuse_freed_memory
+from agent.model.memory import cap_allocator
+from agent.model.memory import head_size as head_size
+from agent.model.nvml import unusable_card
 
 # On import, bitsandbytes asks the Hub for an optional CPU kernel that we do not use.
 for library in ("bitsandbytes", "kernels"):
     logging.getLogger(library).setLevel(logging.ERROR)
 _offline, hub.HF_HUB_OFFLINE = hub.HF_HUB_OFFLINE, True
 try:
-    from bitsandbytes.functional import dequantize_4bit
+    from bitsandbytes.functional import dequantize_4bit, dequantize_blockwise
     from bitsandbytes.nn import Linear4bit
     from bitsandbytes.optim import AdamW8bit as AdamW8bit
 finally:
@@ -30,6 +36,9 @@ transformers.logging.disable_progress_bar()
 
 def pick_device(name: str | None, process: int = 0) -> torch.device:
     """A machine's further processes take the cards after the named one."""
+    unseen = name != "cpu" and not torch.cuda.is_available()
+    if unseen and (reason := unusable_card(name, torch.version.cuda)):
+        raise InputError(reason)  # Else a large model would spend its night on the CPU.
     device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     if device.type == "cpu":
         return device
@@ -70,17 +79,11 @@ def load_model_config(folder: Path) -> Any:
         raise InputError(f"Cannot use the model in {folder}: {cause} Choose another.") from None
 
 
-def head_size(model_config: Any) -> int:
-    return (
-        getattr(model_config, "head_dim", None)
-        or model_config.hidden_size // model_config.num_attention_heads
-    )
-
-
 def load_base(
     folder: Path, device: torch.device, use_4bit: bool, dtype: torch.dtype | None = None
 ) -> Any:
     dtype = dtype or compute_dtype(device)
+    cap_allocator(device)
     try:
         model = AutoModelForCausalLM.from_pretrained(
             folder,
@@ -93,6 +96,10 @@ def load_base(
             f"The model does not fit on {device}. Free the GPU, keep training.use_4bit on, "
             "or choose a smaller model."
         ) from None
+    except SafetensorError as error:
+        cache = folder.parent.parent if folder.parent.name == "snapshots" else None
+        way_out = f"Delete {cache}, and it is downloaded anew" if cache else "Copy them again"
+        raise InputError(f"The weights in {folder} are damaged ({error}). {way_out}.") from None
     if use_4bit and device.type == "cpu":
         for weight in model.parameters():
             if weight.is_floating_point():  # Else the whole 16-bit file stays mapped.
@@ -107,12 +114,20 @@ def load_base(
     return model
 
 
-def dense_weight(linear: Any) -> torch.Tensor:
-    """A frozen projection's matrix, dequantized if it is held in 4 bits."""
+def dense_weight(linear: Any, keep: bool) -> Callable[[], torch.Tensor]:
+    """What gives a frozen projection's matrix. Without `keep`, it dequantizes at each call."""
     weight = linear.weight
-    if isinstance(linear, Linear4bit):
-        return dequantize_4bit(weight.data, weight.quant_state)
-    return weight.data
+    packed = weight.data
+    if not isinstance(linear, Linear4bit):
+        return lambda: packed
+    state = weight.quant_state
+    if keep:
+        dense = dequantize_4bit(packed, state)
+        return lambda: dense
+    # The blocks' scales are quantized too. Restoring them once saves two kernels in three.
+    scales = dequantize_blockwise(state.absmax, state.state2).add_(state.offset)
+    layout = (state.blocksize, state.quant_type, state.shape, state.dtype)
+    return partial(torch.ops.bitsandbytes.dequantize_4bit.default, packed, scales, *layout)
 
 
 def release_memory() -> None:

@@ -3,12 +3,18 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from huggingface_hub.errors import (
+    HFValidationError,
+    RemoteEntryNotFoundError,
+    RepositoryNotFoundError,
+)
 
 from agent.errors import AgentError, InputError
+from agent.model.download import Progress, download
 
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "tokenizer.model"]
 _QWEN_RESEARCH = (
@@ -35,14 +41,27 @@ def cached(name: str, revision: str | None = None, weights: bool = True) -> Path
     return folder if _complete(folder, weights) else None
 
 
-def locate(name: str, revision: str | None = None, weights: bool = True) -> Path:
-    """The model's folder, downloaded if it must be. Without `weights`, config and tokenizer do."""
+def locate(
+    name: str,
+    revision: str | None = None,
+    weights: bool = True,
+    key: str = "training.model_name",
+    progress: Progress | None = None,
+) -> Path:
+    """The model's folder, downloaded if it must be. Without `weights`, config and tokenizer do.
+
+    `key` is the setting that names it.
+    """
     if folder := cached(name, revision, weights):
         return folder
-    way_out = "Set training.model_name to a Hub id that you can reach, or to a local folder."
+    way_out = f"Set {key} to a Hub id that you can reach, or to a local folder."
     if not Path(name).is_absolute():
         try:
-            folder = _snapshot(name, revision, weights, offline=False)
+            folder = _snapshot(name, revision, weights=False, offline=False)
+            if weights and _complete(folder, weights=False):
+                with suppress(RemoteEntryNotFoundError):  # It has no safetensors.
+                    download(name, folder, _weight_files(folder), progress)
+                    _snapshot(name, folder.name, weights=True, offline=False)
         except (HFValidationError, RepositoryNotFoundError):
             raise InputError(
                 f"{name} is neither a folder nor a model open to you on the Hub. {way_out}"
@@ -51,7 +70,7 @@ def locate(name: str, revision: str | None = None, weights: bool = True) -> Path
             cause = str(error).strip().partition("\n")[0]
             raise AgentError(
                 f"The model {name} is not cached and could not be downloaded ({cause}). "
-                f"Check the network and the disk. {way_out}"
+                f"Check the network and the disk, and try again: it goes on from there. {way_out}"
             ) from None
     if not folder or not _complete(folder, weights):
         raise InputError(
@@ -83,11 +102,13 @@ def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> 
     )
 
 
-def _complete(folder: Path, weights: bool) -> bool:
-    needed = {"config.json", "tokenizer.json"}
+def _weight_files(folder: Path) -> set[str]:
     index = folder / "model.safetensors.index.json"
-    if weights and index.exists():
-        needed |= set(json.loads(index.read_bytes())["weight_map"].values())
-    elif weights:
-        needed.add("model.safetensors")
+    if index.exists():
+        return set(json.loads(index.read_bytes())["weight_map"].values())
+    return {"model.safetensors"}
+
+
+def _complete(folder: Path, weights: bool) -> bool:
+    needed = {"config.json", "tokenizer.json", *(_weight_files(folder) if weights else ())}
     return all((folder / file).exists() for file in needed)

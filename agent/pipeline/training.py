@@ -1,7 +1,7 @@
 """From a run's snapshot to its staged adapter."""
 
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from agent.lessons.setup import TrainingSetup, make_setup
 from agent.model.adapter import save_adapter
 from agent.model.base import load_base, release_memory
 from agent.model.files import locate, revision_of
+from agent.model.memory import peak_memory
 from agent.model.prompt import CHAT_TEMPLATE
 from agent.runs.event_log import EventLog
 from agent.runs.finalize import staged_adapter
@@ -31,7 +32,6 @@ from agent.training.distributed.group import ProcessGroup
 from agent.training.distributed.worker import start_workers
 from agent.training.documents import Document
 from agent.training.loop import Trainer
-from agent.training.memory import peak_memory
 from agent.training.plan import Plan
 
 
@@ -43,7 +43,7 @@ def train_adapter(
     if staged_adapter(run).exists():
         return
     revision = run.record().revision
-    folder = locate(name, revision)
+    folder = locate(name, revision, progress=log.progress)
     if revision_of(name, folder) != revision:
         raise DeadEndError(
             f"The model in {name} has changed since this run began. Start a new run."
@@ -65,22 +65,25 @@ def train_adapter(
 
 def _prepare(
     log: EventLog, setup: TrainingSetup, folder: Path, stop: StopConditions
-) -> tuple[Any, LessonSampler | None, dict[str, Source]]:
-    """The base model, the lesson sampler, and what to train on."""
+) -> tuple[TrainingSetup, Any, LessonSampler | None, dict[str, Source]]:
+    """The setup after the writer, the base model, the lesson sampler, and what to train on."""
     config, weights = setup.config, [page.weight for page in setup.pages]
     load = partial(load_base, folder, setup.footprint.device, config.training.use_4bit)
     pages_alone = {"native": Source(1.0, setup.native(weights))}
     if not (config.study.enabled or config.exam.enabled):
-        return load(), None, pages_alone
+        return setup, load(), None, pages_alone
     log.stage("lessons")
     passage_set = make_passage_set((parse(page.text) for page in setup.pages), weights)
     # The writer comes and goes first, so that the two models never share the GPU.
     written = written_questions(log, setup, passage_set, stop)
+    if written and not log.run.checkpoints.exists():  # It may have taken hours.
+        setup = replace(setup, plan=setup.plan.within(setup.speed * stop.seconds_left()))
+        log.run.store("plan", asdict(setup.plan))
     model = load()
     sampler = make_sampler(passage_set, written, model, setup)
     if not config.study.enabled:
-        return model, sampler, pages_alone
-    return model, sampler, study_sources(log, setup, sampler, model)
+        return setup, model, sampler, pages_alone
+    return setup, model, sampler, study_sources(log, setup, sampler, model)
 
 
 def _train(
@@ -91,14 +94,14 @@ def _train(
     stop: StopConditions,
     group: ProcessGroup,
 ) -> None:
+    setup, model, sampler, sources = _prepare(log, setup, folder, stop)
     settings, plan, footprint = setup.config.training, setup.plan, setup.footprint
     if thin := setup.coverage(plan.expected_tokens):
         log.note(thin)
-    model, sampler, sources = _prepare(log, setup, folder, stop)
 
-    first = setup.documents[0].tokens
-    sample = [Document(first[:40]), Document(first[-24:])]
-    engine_config = EngineConfig(settings, revision, setup.pass_tokens, setup.longest, sample)
+    pages = [document.tokens for document in setup.documents[:3]]
+    samples = [[Document(tokens[:40]), Document(tokens[-24:])] for tokens in pages]
+    engine_config = EngineConfig(settings, revision, setup.pass_tokens, setup.longest, samples)
     engine = build_engine(model, setup.tokenizer, engine_config, group, log.note)
     loader = DataLoader(sources, plan.step_tokens)
     trainer = Trainer(engine, loader, plan, log.run.checkpoints, settings.save_steps, log.emit)
@@ -111,6 +114,7 @@ def _train(
         device=str(footprint.device),
         processes=group.size,
         shares={name: source.share for name, source in sources.items()},
+        fast_path_error=engine.fast_path_error,
         **asdict(engine.memory_plan),
     )
     log.stage("training")

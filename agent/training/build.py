@@ -10,11 +10,12 @@ from agent.config import TrainingConfig
 from agent.model.adapter import attach_adapter
 from agent.model.base import release_memory
 from agent.model.heap import use_huge_pages
+from agent.model.memory import cap_allocator, free_memory
 from agent.model.tokenizer import Tokenizer
 from agent.training.distributed.group import ProcessGroup
 from agent.training.documents import Document
 from agent.training.engine import Engine
-from agent.training.memory import Footprint, free_memory
+from agent.training.memory import Footprint
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class EngineConfig:
     pass_tokens: int
     """The most that is worth putting in one pass."""
     longest: int
-    sample: list[Document]
+    samples: list[list[Document]]
     """What the fast path is checked on."""
 
 
@@ -43,6 +44,7 @@ def build_engine(
         set_seed(settings.seed)
         alpha = settings.lora_alpha or settings.lora_r
         model = attach_adapter(model, tokenizer, settings.lora_r, alpha)
+        cap_allocator(footprint.device)
         memory_plan = footprint.fit(
             engine_config.pass_tokens, engine_config.longest, free_memory(footprint.device)
         )
@@ -54,7 +56,7 @@ def build_engine(
             group,
             settings.optimizer,
             settings.deepspeed,
-            engine_config.sample,
+            engine_config.samples,
         )
     release_memory()
     if footprint.device.type == "cpu":

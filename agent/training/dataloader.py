@@ -1,5 +1,6 @@
 """The order of the data. It follows from the seed, so a position in it is a few counters."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -61,15 +62,26 @@ class DataLoader:
         batch: list[Document] = []
         while True:
             name = min(self.sources, key=lambda name: self.tokens[name] / self.sources[name].share)
-            document = self._next[name]
+            if not self._ready[name]:
+                self._ready[name].append(next(self._streams[name]))
+            document = self._ready[name][0]
             # Aiming at the running total keeps a long document from lengthening the run.
             room = self.batches * self.step_tokens - sum(self.tokens.values())
             if batch and len(document.tokens) > 2 * room:
                 return batch
-            batch.append(document)
+            batch.append(self._ready[name].popleft())
             self.drawn[name] += 1
             self.tokens[name] += len(document.tokens)
-            self._next[name] = next(self._streams[name])
+
+    def prefetch(self) -> None:
+        """Make about one batch's documents ahead. That changes neither batches nor the state."""
+        shares = sum(source.share for source in self.sources.values())
+        for name, ready in self._ready.items():
+            due = (self.batches + 1) * self.step_tokens * self.sources[name].share / shares
+            due -= self.tokens[name] + sum(len(document.tokens) for document in ready)
+            while due >= 0:
+                ready.append(next(self._streams[name]))
+                due -= len(ready[-1].tokens)
 
     def state_dict(self) -> dict[str, Any]:
         return {"batches": self.batches, "drawn": self.drawn, "tokens": self.tokens}
@@ -79,4 +91,4 @@ class DataLoader:
         self.drawn: dict[str, int] = dict(state["drawn"])
         self.tokens: dict[str, int] = dict(state["tokens"])
         self._streams = {name: s.documents(self.drawn[name]) for name, s in self.sources.items()}
-        self._next = {name: next(stream) for name, stream in self._streams.items()}
+        self._ready: dict[str, deque[Document]] = {name: deque() for name in self.sources}

@@ -22,6 +22,9 @@ from agent.training.plain import PlainPath
 
 LossFunction = Callable[[Sequence[Document], float | None, int], Tensor]
 
+# Rounding to bf16 alone moves a gradient by several percent, and on Qwen by 13.
+MOST_LOSS_ERROR, MOST_GRADIENT_ERROR = 0.02, 0.25
+
 logger = logging.getLogger(__name__)
 
 
@@ -35,9 +38,9 @@ class Engine:
         group: ProcessGroup | None = None,
         optimizer: OptimizerName = "adamw",
         sharded: bool = False,
-        sample: Sequence[Document] = (),
+        samples: Sequence[Sequence[Document]] = (),
     ) -> None:
-        """The fast path is checked on `sample`, before ZeRO can hook into the gradients."""
+        """The fast path is checked on `samples`, before ZeRO can hook into the gradients."""
         self.model, self.memory_plan, self.note = model, memory_plan, note
         self.group, self.plain = group or ProcessGroup(), PlainPath(model)
         self.parameters = trainable(model)
@@ -53,8 +56,10 @@ class Engine:
             self.path = FastPath(model, keep_dense)
         else:
             self._fall_back(f"There is no fast path for {model.config.model_type} models")
-        if sample:
-            self.check_fast_path(sample)
+        self.fast_path_error: float | None = None
+        """How far the fast path's gradient was from the plain one's, as a share of its length."""
+        if samples:
+            self.check_fast_path(samples)
         if sharded:
             from agent.training.distributed.zero import Sharded
 
@@ -62,8 +67,11 @@ class Engine:
         else:
             self.optimizer = Replicated(optimizer, self.parameters, self.gradient, self.group)
 
-    def check_fast_path(self, sample: Sequence[Document]) -> None:
-        """Compare the fast path with the plain one on a few tokens, and drop it if they differ."""
+    def check_fast_path(self, samples: Sequence[Sequence[Document]]) -> None:
+        """Drop the fast path unless it agrees with the plain one on one of `samples`.
+
+        A fault shows on every sample. Rounding is unlucky on a few.
+        """
         if self.path is self.plain:
             return
         # B starts at zero, which would leave half of the backward pass unchecked.
@@ -72,15 +80,9 @@ class Engine:
         for up in ups:
             up.normal_(std=1e-3, generator=generator)
         try:
-            self.gradient.zero_()
-            expected_loss = self.plain(sample, 1.0, 0).item()
-            expected = self.gradient.clone()
-            self.gradient.zero_()
-            loss = self.path(sample, 1.0, 1).item()
-            error = (torch.dist(self.gradient, expected) / expected.norm()).item()
-            # Rounding to bf16 alone moves a gradient by several percent.
-            if not (abs(loss - expected_loss) <= 0.02 * expected_loss and error <= 0.25):
-                self._fall_back(f"The fast path failed its check (gradients {error:.0%} off)")
+            if not any(map(self._agrees, samples)):
+                off = f"gradients {self.fast_path_error:.0%} off"
+                self._fall_back(f"The fast path failed its check ({off})")
         except Exception as error:
             logger.debug("The fast path's check raised", exc_info=True)
             if is_out_of_memory(error):  # The plain path is the one that needs more.
@@ -93,6 +95,17 @@ class Engine:
             for up in ups:
                 up.zero_()
 
+    def _agrees(self, sample: Sequence[Document]) -> bool:
+        self.gradient.zero_()
+        expected_loss = self.plain(sample, 1.0, 0).item()
+        expected = self.gradient.clone()
+        self.gradient.zero_()
+        loss = self.path(sample, 1.0, 1).item()
+        error = (torch.dist(self.gradient, expected) / expected.norm()).item()
+        self.fast_path_error = round(error, 4) if math.isfinite(error) else 1.0
+        close = abs(loss - expected_loss) <= MOST_LOSS_ERROR * expected_loss
+        return close and error <= MOST_GRADIENT_ERROR
+
     def _fall_back(self, reason: str) -> None:
         self.path = self.plain
         self.memory_plan = MemoryPlan(
@@ -100,11 +113,21 @@ class Engine:
         )
         self.note(f"{reason}, so this run uses plain transformers and PEFT, which is slower.")
 
-    def step(self, documents: Sequence[Document], rate: float) -> float:
-        """Train on `documents`. Gives their mean loss, or NaN if the step was not applied."""
+    def step(
+        self,
+        documents: Sequence[Document],
+        rate: float,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> float:
+        """Train on `documents`. Gives their mean loss, or NaN if the step was not applied.
+
+        `meanwhile` is the host's work for the time in which a GPU is still computing.
+        """
         with self.group.collective("step", documents, rate):
             # Zero times a gradient that is not finite is NaN, so every process skips the step.
             own = self.backward(documents) + 0 * self.gradient.sum()
+            if meanwhile:
+                meanwhile()
             loss = sum(self.group.gather(own.item()))
             if math.isfinite(loss):
                 self.optimizer.step(rate)

@@ -80,7 +80,7 @@ class Trainer:
                 return "signal" if stopped() else "time"
 
             batch, rate = self.loader.next_batch(), self.plan.rate(at.step + 1, at.total_steps)
-            loss = self.engine.step(batch, rate)
+            loss = self.engine.step(batch, rate, meanwhile=self.loader.prefetch)
             if not math.isfinite(loss):
                 self._skip()
                 continue

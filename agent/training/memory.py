@@ -1,20 +1,18 @@
 """How much memory a run needs, and the plan that fits in what is free."""
 
-from contextlib import suppress
+import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from agent.config import OptimizerName, TrainingConfig
-from agent.model.base import compute_dtype, head_size
+from agent.model.base import compute_dtype
+from agent.model.memory import GIB, head_size
+from agent.model.memory import free_memory as free_memory
 from agent.training.kernels.attention import BLOCK, has_flash
 from agent.training.kernels.fast import HEAD_ROWS
 from agent.training.optimizers import STATE_BYTES
-
-GIB = 2**30
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class Footprint:
     def weights(self) -> int:
         size = self.dtype.itemsize
         tables = self.model_config.vocab_size * self.model_config.hidden_size * size
-        each = 0.52 + size * self.keep_dense if self.use_4bit else size
+        each = 0.52 + (size if self.keep_dense else 1 / 16) if self.use_4bit else size
         return int(
             tables * (2 - self.model_config.tie_word_embeddings) + self.frozen_parameters * each
         )
@@ -94,11 +92,9 @@ class Footprint:
     def training(self, memory_plan: MemoryPlan, longest: int) -> int:
         """What training adds to the frozen weights, with documents of up to `longest` tokens."""
         hidden, inner, queries, keys = self._widths()
-        kept = 2 * hidden + 2 * inner + 2 * queries + 7 * self.rank
-        if has_flash(self.device, self.dtype):
-            kept += 2 * queries + 2 * keys
-        else:
-            kept += 2 * keys + self.model_config.num_attention_heads * (longest + BLOCK) // 2
+        kept = 2 * hidden + 2 * inner + 2 * queries + 2 * keys + 7 * self.rank
+        if not has_flash(self.device, self.dtype):
+            kept += self.model_config.num_attention_heads * (longest + BLOCK) // 2
         if self.model_config.model_type == "qwen3":
             kept += queries + keys
         whole = max(1, self.model_config.num_hidden_layers - memory_plan.checkpointed)
@@ -118,27 +114,10 @@ class Footprint:
         return memory_plan
 
 
-def best_pass_tokens(device: torch.device) -> int:
+def best_pass_tokens(device: torch.device, step_tokens: int, longest: int) -> int:
     """Enough to fill a GPU; on a CPU, few enough to stay in its cache."""
-    return 4096 if device.type == "cuda" else 1024
-
-
-def free_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        free, total = torch.cuda.mem_get_info(device)
-        cap = int(total * torch.cuda.get_per_process_memory_fraction(device))
-        room = min(free + torch.cuda.memory_reserved(device), cap)
-        return room - torch.cuda.memory_allocated(device)
-    free = psutil.virtual_memory().available
-    # A container's limit does not show in the machine's figure. Unlimited reads "max".
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return free
-
-
-def peak_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_reserved(device)
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+    # A batch may run a document over its size, which should not cost one more pass.
+    batch = step_tokens + longest
+    if device.type == "cpu":
+        return min(1024, batch)
+    return math.ceil(batch / math.ceil(step_tokens / 4096))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -30,6 +30,12 @@ class Plan:
         warmup = min(self.warmup_steps, total_steps // 2)
         falling = (total_steps + 1 - step) / max(1.0, DECAY_SHARE * total_steps)
         return self.learning_rate * min(1.0, step / (warmup + 1), falling)
+
+    def within(self, tokens: float) -> "Plan":
+        """The plan, once it is known that there is time for only `tokens`."""
+        if self.fixed_length or tokens >= self.expected_tokens:
+            return self
+        return replace(self, expected_tokens=int(max(1.0, tokens)))
 
 
 def make_plan(

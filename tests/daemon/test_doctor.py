@@ -14,9 +14,11 @@ def test_a_sound_set_up_passes(cli, tmp_path, tiny_model):
     with StandIn() as notion:
         notion.add_page("Handbook")
         training = {"model_name": tiny_model, "device": "cpu"}
-        configure(tmp_path, notion=notion.config, training=training)
+        answer = {"embedding_model": tiny_model, "reranker_model": False}
+        configure(tmp_path, notion=notion.config, training=training, answer=answer)
         lines = cli("doctor", NOTION_TOKEN=notion.token).stdout.splitlines()
-    checks = ["config", "notion", "corpus", "disk", "model", "gpu", "memory"]
+    checks = ["config", "notion", "corpus", "disk", "model", "embedding", "reranker"]
+    checks += ["gpu", "memory", "writer"]
     assert [line.split()[:2] for line in lines] == [["ok", check] for check in checks]
     assert not (tmp_path / "output").exists()
 
@@ -28,6 +30,8 @@ def test_every_fault_is_reported_with_its_way_out(cli, tmp_path):
             tmp_path,
             notion=notion.config,
             training={"model_name": "./absent", "output_dir": "taken/output", "device": "cpu"},
+            study={"writer_model": "./absent"},
+            answer={"embedding_model": "./absent", "reranker_model": "./absent"},
             dashboard={"host": "0.0.0.0"},
         )
         result = cli("doctor", "--json", code=1, NOTION_TOKEN="ntn_mistyped")
@@ -37,6 +41,9 @@ def test_every_fault_is_reported_with_its_way_out(cli, tmp_path):
         "notion": ".env",
         "disk": "training.output_dir",
         "model": "training.model_name",
+        "writer": "study.writer_model",
+        "embedding": "answer.embedding_model",
+        "reranker": "answer.reranker_model",
     }
     for check, way_out in ways_out.items():
         assert found[check][0] == "error" and way_out in found[check][1]

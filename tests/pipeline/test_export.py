@@ -1,7 +1,10 @@
 import json
 import resource
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,6 +15,7 @@ from agent.hldp import TOKENS
 from agent.model.inference import load_inference_model
 from agent.model.prompt import prompt
 from agent.runs.exports import LABEL
+from tests.conftest import environment
 from tests.llama_server import llama_server
 from tests.tiny import build_model
 
@@ -24,13 +28,24 @@ LLAMA3_ROPE = {
     "original_max_position_embeddings": 16,
 }
 SHAPES = {
-    "qwen2": {},
+    "qwen2": {"rope_theta": 100.0},
     "qwen3": {"family": "qwen3", "head_dim": 32},
     "untied llama": {"family": "llama", "tied": False, "spare_rows": 0},
     "llama 3": {"family": "llama", "rope_parameters": LLAMA3_ROPE},
 }
 TEXT = "[TITLE]Team[/TITLE]\nThe team's lunch is at 10:40,  for 1250 people.\n\n发布在周三。"
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Who leads it?"}]
+TRANSFORMERS_4 = Path(sys.prefix, "transformers4")
+IN_TRANSFORMERS_4 = """
+import sys, torch, transformers
+assert transformers.__version__.startswith("4.")
+text, *folders = sys.argv[1:]
+for folder in folders:
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
+    model.generate(**inputs, max_new_tokens=1)
+    torch.save((inputs.input_ids[0], model(**inputs).logits[0]), f"{folder}.pt")
+"""
 
 
 @pytest.fixture
@@ -47,10 +62,10 @@ def hldp(project, monkeypatch, capsys):
 
 def trained(project, shape):
     """Tokens, and the log-probabilities that the adapter on its 4-bit base gives after each."""
-    base = build_model(project.folder / "base", dtype=torch.bfloat16, **SHAPES[shape])
+    base = build_model(project.folder / shape, dtype=torch.bfloat16, **SHAPES[shape])
     project.set(model_name=str(base), max_steps=20)
     project.train()
-    inference = load_inference_model(project.runs[0].record(), project.runs[0].adapter, "cpu")
+    inference = load_inference_model(project.runs[-1].record(), project.runs[-1].adapter, "cpu")
     tokens = torch.tensor(next(inference.tokenizer.pages([TEXT]))).long()
     with torch.no_grad():
         expected = inference.model(tokens[None]).logits[0].float().log_softmax(-1)
@@ -76,6 +91,29 @@ def test_stock_transformers_gives_the_adapters_logits_from_a_merged_model(projec
     card = (folder / "README.md").read_text()
     assert project.runs[0].id in card
     assert not any(private in card for private in ("Ada", "Team", str(project.folder)))
+
+
+@pytest.mark.skipif(not TRANSFORMERS_4.exists(), reason="`make setup` installs transformers 4")
+def test_transformers_4_gives_the_same_tokens_and_logits(project, hldp):
+    expected = {}
+    for shape in ("qwen2", "llama 3"):
+        folder = project.folder / f"merged {shape}"
+        expected[folder] = trained(project, shape)
+        hldp("export", "--format", "merged", "--to", folder)
+    command = [sys.executable, "-c", IN_TRANSFORMERS_4, TEXT, *expected]
+    subprocess.run(command, env=environment(PYTHONPATH=str(TRANSFORMERS_4)), check=True)
+    for folder, (tokens, log_probs) in expected.items():
+        found, logits = torch.load(f"{folder}.pt")
+        assert found.tolist() == tokens.tolist()
+        assert (logits.float().log_softmax(-1) - log_probs).abs().mean() < 0.03
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_an_export_leaves_the_gpu_alone(project, hldp):
+    project.train()
+    before = torch.cuda.memory_stats()["allocation.all.allocated"]
+    hldp("export", "--format", "merged", "--to", "out")
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] == before
 
 
 @pytest.mark.skipif(not shutil.which("llama-server"), reason="llama.cpp is not on the PATH")

@@ -38,3 +38,13 @@ def test_stored_replay_is_read_back_unchanged(replay):
         assert first.first_target == again.first_target
         assert np.array_equal(first.tokens, again.tokens)
         assert np.array_equal(first.targets, again.targets)
+
+
+@pytest.mark.parametrize("kept", [0, 0.01, 0.5, 0.999])
+def test_a_truncated_file_is_written_again(replay, tmp_path, kept):
+    _, make = replay
+    file, written = tmp_path / "replay.npz", make()
+    size = file.stat().st_size
+    file.write_bytes(file.read_bytes()[: int(kept * size)])
+    assert [d.tokens.tolist() for d in make()] == [d.tokens.tolist() for d in written]
+    assert file.stat().st_size == size

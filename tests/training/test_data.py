@@ -13,10 +13,11 @@ from transformers import Qwen2Config
 
 from agent.config import TrainingConfig
 from agent.hldp import Block, Page, Tag, parse, scan, write
+from agent.model.memory import GIB
 from agent.model.tokenizer import Tokenizer
 from agent.training.dataloader import DataLoader, Source, rotating, rotation
 from agent.training.documents import Document
-from agent.training.memory import GIB, Footprint
+from agent.training.memory import Footprint
 from agent.training.plan import make_plan
 from agent.training.splitting import Splitter
 from benchmarks.inputs import QWEN_3B
@@ -108,6 +109,7 @@ def test_the_feed_keeps_shares_and_size_and_resumes_exactly():
     first, second = loader(), loader()
     for _ in range(50):
         first.next_batch()
+        first.prefetch()
     assert first.tokens == pytest.approx({"short": 3750, "long": 1250}, abs=90)
     second.load_state_dict(first.state_dict())
     for _ in range(9):
@@ -120,6 +122,13 @@ def test_the_rate_warms_up_and_decays_to_nearly_nothing():
     rates = [plan.rate(step, 200) for step in range(1, 201)]
     assert rates[0] < rates[5] < rates[20] == 1 > rates[150] > rates[-1] > 0
     assert rates[-1] < 0.01
+
+
+def test_time_that_the_writer_took_comes_off_an_automatic_length_only():
+    plan = make_plan(TrainingConfig(), 10**6, 8e5, 1, 576)
+    assert [plan.within(left).expected_tokens for left in (np.inf, 5e5, -1)] == [8e5, 5e5, 1]
+    fixed = make_plan(TrainingConfig(max_steps=9), 10**6, 8e5, 1, 576)
+    assert fixed.within(5) == fixed
 
 
 def test_set_batch_sizes_fix_the_step():

@@ -192,10 +192,11 @@ def test_a_document_that_can_never_fit_is_a_clear_error(tiny_model):
 
 def test_a_sound_fast_path_passes_its_check_and_a_faulty_one_is_dropped(tiny_model, monkeypatch):
     rig = Rig(tiny_model)
-    rig.engine.check_fast_path(rig.documents[1:3])
-    assert not rig.notes
+    samples = [rig.documents[1:3], rig.documents[4:]]
+    rig.engine.check_fast_path(samples)
+    assert not rig.notes and rig.engine.fast_path_error < 1e-3
     monkeypatch.setattr(layers, "rotate", lambda x, cos, sin: x)
-    rig.engine.check_fast_path(rig.documents[1:3])
+    rig.engine.check_fast_path(samples)
     assert "failed its check" in rig.notes[0]
     assert_same(rig.ours(), rig.stock())
 

@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import deepspeed
-import deepspeed.comm.torch
 import torch
 from deepspeed import utils as shards
 from torch.nn import Parameter, ParameterList
@@ -14,7 +14,8 @@ from agent.training.distributed.group import ProcessGroup
 from agent.training.optimizers import MAX_GRAD_NORM, adamw, parameter_groups
 
 # On a CPU it would compile a shared-memory kernel that only inference uses.
-deepspeed.comm.torch.build_shm_op = lambda: None
+# As an attribute, `deepspeed.comm.torch` is torch itself.
+vars(import_module("deepspeed.comm.torch"))["build_shm_op"] = lambda: None
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 _SETTINGS = {

@@ -7,7 +7,6 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.attention.varlen import varlen_attn
 
 from agent.training.documents import Pack, to_device
 
@@ -31,18 +30,17 @@ def attention_for(pack: Pack, dtype: torch.dtype, window: int | None) -> Attenti
 
 
 def flash_attention(pack: Pack, window: int | None) -> Attention:
-    bounds = to_device(np.array(pack.bounds, np.int32), pack.tokens.device)
-    longest = int(np.diff(pack.bounds).max())
-    reach = (window - 1 if window else -1, 0)
+    """The operators under `varlen_attn`, which in torch 2.11 cannot share keys among heads."""
+    aten, bounds = torch.ops.aten, to_device(np.array(pack.bounds, np.int32), pack.tokens.device)
+    longest, dropout, causal = int(np.diff(pack.bounds).max()), 0.0, True
+    layout = (bounds, bounds, longest, longest, dropout, causal)
+    reach = {"window_size_left": window - 1 if window else -1, "window_size_right": 0}
 
     def attend(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Backward]:
-        leaves = [x.detach().requires_grad_() for x in (q, k, v)]
-        with torch.enable_grad():
-            # torch 2.11 has no `enable_gqa` here.
-            k, v = (x.repeat_interleave(q.shape[1] // k.shape[1], dim=1) for x in leaves[1:])
-            out = varlen_attn(leaves[0], k, v, bounds, bounds, longest, longest, window_size=reach)
-        assert isinstance(out, Tensor)
-        return out.detach(), lambda grad: torch.autograd.grad(out, leaves, grad)
+        out, lse, *rng, _ = aten._flash_attention_forward(q, k, v, *layout, False, **reach)
+        return out, lambda grad: aten._flash_attention_backward(
+            grad, q, k, v, out, lse, *layout, *rng, **reach
+        )
 
     return attend
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from agent.training.documents import Document, Pack, pack
 from agent.training.kernels.attention import attention_for
-from agent.training.kernels.layers import Backward, Layer, accumulate, norm
+from agent.training.kernels.layers import Layer, accumulate
+from agent.training.kernels.pointwise import Backward, norm
 
 FAMILIES = ("qwen2", "qwen3", "llama", "mistral")
 HEAD_ROWS = 512
@@ -38,9 +39,13 @@ class Table:
 class FastPath:
     def __init__(self, model: Any, keep_dense: bool) -> None:
         self.decoder = model.get_base_model().model
-        self.layers = [Layer(module, keep_dense) for module in self.decoder.layers]
         self.embedding = Table(model.get_input_embeddings())
         self.head = Table(model.get_output_embeddings())
+        dtype = self.head.weight.dtype
+        self.layers = [Layer(module, dtype, keep_dense) for module in self.decoder.layers]
+        projections = [projection for layer in self.layers for projection in layer.projections]
+        self._lora = [weight for p in projections for weight in (p.a, p.b)]
+        self._rounded = [weight for p in projections for weight in p.rounded]
         self._scratch = self.head.weight.new_empty(2, HEAD_ROWS, len(self.head.weight))
 
     @torch.no_grad()
@@ -56,11 +61,12 @@ class FastPath:
             while tape:
                 grad = tape.pop()(grad)
             is_tag = self.embedding.ids[:, None] == batch.tokens
-            accumulate(self.embedding.rows, is_tag.float() @ grad.float())
+            accumulate(self.embedding.rows, is_tag.float(), grad.float())
         return loss
 
     def forward(self, batch: Pack, checkpointed: int) -> tuple[Tensor, list[Backward]]:
         """The last hidden states, and the backward functions of the layers that led to them."""
+        torch._foreach_copy_(self._rounded, self._lora)
         self.embedding.refresh()
         self.head.refresh()
         x = self.embedding.weight[batch.tokens]
@@ -98,5 +104,5 @@ class FastPath:
                 probs[targets] = (right - copies / drawn.shape[1]).to(probs.dtype)
                 grad[rows] = (probs @ self.head.weight).float() * scale
                 tags = probs[:, self.head.ids].float() * scale
-                accumulate(self.head.rows, tags.T @ hidden[rows].float())
+                accumulate(self.head.rows, tags.T, hidden[rows].float())
         return loss, grad

@@ -9,78 +9,61 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, silu
+from torch.nn.functional import linear
 
 from agent.model.base import dense_weight
 from agent.training.kernels.attention import Attention
+from agent.training.kernels.pointwise import Backward, norm, rotate, swiglu, swiglu_backward
 
-Backward = Callable[[Tensor], Tensor]
 
-
-def accumulate(parameter: Tensor, grad: Tensor) -> None:
-    assert parameter.grad is not None
-    # A CPU adds mixed types one element at a time.
-    parameter.grad.add_(grad if grad.is_cuda else grad.float())
+def accumulate(parameter: Tensor, left: Tensor, right: Tensor) -> None:
+    """Add a matrix product to a parameter's gradient, which is fp32."""
+    grad = parameter.grad
+    assert grad is not None
+    if grad.is_cuda and left.dtype != grad.dtype:
+        torch.addmm(grad, left, right, out_dtype=grad.dtype, out=grad)
+    else:
+        grad.add_((left @ right).float())  # A CPU adds mixed types one element at a time.
 
 
 class Projection:
     """A frozen matrix plus its LoRA. The two are never summed: bf16 would round updates away."""
 
-    def __init__(self, module: Any, keep_dense: bool) -> None:
+    def __init__(self, module: Any, dtype: torch.dtype, keep_dense: bool) -> None:
         self.base, self.scale = module.base_layer, module.scaling["default"]
         self.a, self.b = module.lora_A["default"].weight, module.lora_B["default"].weight
-        self.dense = dense_weight(self.base) if keep_dense else None
+        self.rounded = [torch.empty_like(weight, dtype=dtype) for weight in (self.a, self.b)]
+        """A and B in the type that is computed in. The fast path fills them for each pass."""
+        self.weight = dense_weight(self.base, keep_dense)
 
-    def weight(self) -> Tensor:
-        return dense_weight(self.base) if self.dense is None else self.dense
+    def _scaled(self, low: Tensor) -> Tensor:
+        return low if self.scale == 1 else low.mul_(self.scale)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
-        a, b = self.a.to(x.dtype), self.b.to(x.dtype)
-        low = linear(x, a).mul_(self.scale)
+        a, b = self.rounded
+        low = self._scaled(linear(x, a))
         y = linear(x, self.weight(), self.base.bias).addmm_(low, b.T)
 
         def backward(dy: Tensor, x: Tensor, dx: Tensor | None = None) -> Tensor:
             """Is given `x` again, which is cheaper to recompute than to keep. Adds to `dx`."""
-            d_low = (dy @ b).mul_(self.scale)
-            accumulate(self.a, d_low.T @ x)
-            accumulate(self.b, dy.T @ low)
+            d_low = self._scaled(dy @ b)
+            accumulate(self.a, d_low.T, x)
+            accumulate(self.b, dy.T, low)
             dx = dy @ self.weight() if dx is None else dx.addmm_(dy, self.weight())
             return dx.addmm_(d_low, a)
 
         return y, backward
 
 
-def norm(x: Tensor, module: Any) -> tuple[Callable[[], Tensor], Backward]:
-    """RMS norm. The output comes as a function, since the backward pass needs it again."""
-    wide = x.to(torch.float32, copy=True)
-    scale = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_().div_(x.shape[-1])
-    scale = scale.add_(module.variance_epsilon).rsqrt_()
-    unit = wide.mul_(scale).to(x.dtype)
-
-    def backward(dy: Tensor) -> Tensor:
-        dy = dy * module.weight
-        along = (dy * unit).mean(-1, keepdim=True)
-        return dy.sub_(unit * along).mul_(scale.to(dy.dtype))
-
-    return lambda: unit * module.weight, backward
-
-
-def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Rotary positions. `sin` has its first half negated; negating all of it turns back."""
-    return x.roll(x.shape[-1] // 2, -1).mul_(sin).addcmul_(x, cos)
-
-
 class Layer:
     """A layer of Qwen2, Qwen3, Llama or Mistral."""
 
-    def __init__(self, module: Any, keep_dense: bool) -> None:
+    def __init__(self, module: Any, dtype: torch.dtype, keep_dense: bool) -> None:
         self.module, attention, mlp = module, module.self_attn, module.mlp
-        self.q, self.k, self.v, self.o = (
-            Projection(getattr(attention, f"{name}_proj"), keep_dense) for name in "qkvo"
-        )
-        self.gate, self.up, self.down = (
-            Projection(part, keep_dense) for part in (mlp.gate_proj, mlp.up_proj, mlp.down_proj)
-        )
+        parts = [getattr(attention, f"{name}_proj") for name in "qkvo"]
+        parts += [mlp.gate_proj, mlp.up_proj, mlp.down_proj]
+        self.projections = [Projection(part, dtype, keep_dense) for part in parts]
+        self.q, self.k, self.v, self.o, self.gate, self.up, self.down = self.projections
         # Qwen sets the window by layer, Mistral for the whole model.
         whole = getattr(attention.config, "sliding_window", None)
         self.window: int | None = getattr(attention, "sliding_window", whole)
@@ -123,13 +106,10 @@ class Layer:
         normed, norm_back = norm(x, self.module.post_attention_layernorm)
         h = normed()
         (gate, gate_back), (up, up_back) = self.gate(h), self.up(h)
-        y, down_back = self.down(silu(gate).mul_(up))
+        y, down_back = self.down(swiglu(gate, up))
 
         def backward(dy: Tensor) -> Tensor:
-            opened = silu(gate)
-            d_inner = down_back(dy, opened * up)
-            d_up = opened.mul_(d_inner)
-            d_gate = torch.ops.aten.silu_backward(d_inner.mul_(up), gate)
+            d_gate, d_up = swiglu_backward(gate, up, lambda inner: down_back(dy, inner))
             h = normed()
             return norm_back(up_back(d_up, h, gate_back(d_gate, h))).add_(dy)
 
