@@ -5,7 +5,7 @@ import shutil
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import webencodings
@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 from agent.errors import BusyError, InputError
 
 PARTIAL = ".partial"
+OTHERS = 0o077
+"""The permissions of all but the owner."""
 
 
 def decode(data: bytes) -> str:
@@ -89,6 +91,24 @@ def remove_leftovers(target: Path) -> None:
 def write_text(target: Path, text: str) -> None:
     with atomic(target) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def make_private(top: Path) -> bool:
+    """If others may use a file or folder of ours, close it and all below. Says whether it did."""
+
+    def close(path: Path) -> bool:
+        with suppress(OSError):
+            status = path.stat()
+            if status.st_mode & OTHERS and status.st_uid == os.getuid():
+                path.chmod(status.st_mode & ~OTHERS)
+                return not path.stat().st_mode & OTHERS  # A Windows drive ignores modes.
+        return False
+
+    if closed := close(top):
+        for path in top.rglob("*"):
+            if not path.is_symlink():
+                close(path)
+    return closed
 
 
 def remove(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,13 @@ def register(add: AddCommand) -> None:
     add("models", models, json=True)
     using, forgetting = add("use", use), add("forget", forget)
     using.add_argument("run", metavar="RUN", help="an id that `models` lists")
-    forgetting.add_argument("page", metavar="PAGE", help="a Notion id or URL, a file, or a title")
+    which = forgetting.add_mutually_exclusive_group(required=True)
+    which.add_argument(
+        "page", nargs="?", metavar="PAGE", help="a Notion id or URL, a file, or a title"
+    )
+    which.add_argument(
+        "--removed", action="store_true", help="delete the models that hold any removed page"
+    )
     for parser in (using, forgetting):
         parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
     parser = add("export", export)
@@ -30,7 +37,7 @@ def register(add: AddCommand) -> None:
 
 def models(args: Namespace) -> None:
     """List the stored models."""
-    from agent.pipeline.rollback import removed_today
+    from agent.pipeline.purge import removed_today
     from agent.runs.models import current_model, stored_models
 
     output = args.settings.training.output_dir
@@ -52,7 +59,7 @@ def models(args: Namespace) -> None:
 
 def use(args: Namespace) -> None:
     """Make a stored model the current one."""
-    from agent.pipeline.forget import purge_all_corpora
+    from agent.pipeline.purge import purge_all_corpora
     from agent.pipeline.rollback import roll_back
 
     def confirm(removed: int) -> bool:
@@ -86,27 +93,65 @@ def _export(config: "Config", settings: "ExportConfig") -> None:
 
 def forget(args: Namespace) -> None:
     """Exclude a page, and delete everything stored that holds it."""
-    from agent.pipeline.forget import find_traces, forget
+    from agent.runs.exports import exports_of
+    from agent.runs.folders import list_runs
+    from agent.runs.models import current_model
+
+    output = args.settings.training.output_dir
+    current = current_model(output)
+    exported = [run for run in list_runs(output) if exports_of(run)]
+    (_forget_removed if args.removed else _forget_page)(args)
+    if not all(map(exports_of, exported)):
+        print("Copies of an export, such as Ollama's own, are out of reach: delete those yourself.")
+    if current and not current_model(output):
+        print("There is no current model until the next run, or `use`.")
+
+
+def _forget_page(args: Namespace) -> None:
+    from agent.pipeline.forget import finish_forgetting, forget
+    from agent.pipeline.traces import find_traces
+    from agent.runs.folders import list_runs
+
+    config, corpus = args.settings, args.settings.corpus.dir
+    finish_forgetting(config)
+    if not (traces := find_traces(args.page, config)):
+        return print("Forgotten already. Nothing of that page is left.")
+    lines = [f"Forgetting {traces.identities[0]} deletes:"]
+    lines += [f"  {corpus / file}" for file in traces.files]
+    for run in list_runs(config.training.output_dir):
+        if run.id in traces.runs:
+            doubt = " (it may hold the page under an earlier name)" * (run.id in traces.doubtful)
+            lines += [line + doubt for line in _stored(run)]
+    lines.append("  what the caches, the logs and other pages' paths hold of it")
+    lines += [f"It renames {corpus / a} to {corpus / b}." for a, b in traces.folders.items()]
+    lines += [f"{file} is outside the corpus, so it stays." for file in traces.outside]
+    print_lines(lines)
+    _confirm("Delete these for good?", args.yes)
+    forget(args.page, config)
+    print("Forgotten. Sync, import and training leave the page out from now on.")
+
+
+def _forget_removed(args: Namespace) -> None:
+    from agent.pipeline.forget import delete_models_with_removed_pages, runs_with_removed_pages
+
+    if runs := runs_with_removed_pages(args.settings):
+        print("These hold pages that have since been deleted or excluded:")
+        print_lines(line for run in runs for line in _stored(run))
+        _confirm("Delete these for good?", args.yes)
+    delete_models_with_removed_pages(args.settings)
+    print("No stored model holds a removed page.")
+
+
+def _stored(run: "Run") -> Iterator[str]:
     from agent.runs.exports import exports_of
     from agent.runs.models import current_model
 
-    output, traces = args.settings.training.output_dir, find_traces(args.page, args.settings)
-    current, exported = current_model(output), any(map(exports_of, traces.runs))
-    lines = [f"Forgetting {traces.identity} deletes:", *(f"  {file}" for file in traces.files)]
-    for run in traces.runs:
-        if run.adapter.exists():
-            lines.append(f"  the model of run {run.id}" + ", which is current" * (run == current))
-        lines += [f"  the export in {folder}" for folder in exports_of(run)]
-        if run.snapshot.exists():
-            lines.append(f"  the snapshot and checkpoints of run {run.id}")
-    print_lines([*lines, "  its entries in the search index and the question cache"])
-    _confirm("Delete these for good?", args.yes)
-    forget(traces.identity, args.settings)
-    print("Forgotten. Sync, import and training leave the page out from now on.")
-    if exported:
-        print("Copies of an export, such as Ollama's own, are out of reach: delete those yourself.")
-    if current in traces.runs:
-        print("There is no current model until the next run, or `use`.")
+    if run.adapter.exists():
+        is_current = run == current_model(run.output)
+        yield f"  the model of run {run.id}" + ", which is current" * is_current
+    yield from (f"  the export in {folder}" for folder in exports_of(run))
+    if run.snapshot.exists():
+        yield f"  the snapshot and checkpoints of run {run.id}"
 
 
 def _confirm(question: str, yes: bool) -> None:

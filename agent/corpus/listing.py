@@ -1,19 +1,22 @@
 """Which files of a corpus count: one for each page, less all that is excluded."""
 
-import re
+import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from fnmatch import translate
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 
 from agent.config import Config
-from agent.corpus.exclusions import excluded_pages, read_record
-from agent.corpus.sync_index import MIRROR, lineage
-from agent.errors import InputError
+from agent.corpus.exclusions import Exclusions, climb, read_record
+from agent.corpus.globs import Entry, apply_exclusions, matches
+from agent.corpus.identity import corpus_names
+from agent.corpus.sync_index import MIRROR
+from agent.errors import AgentError, InputError
 from agent.hashing import sha256
 from agent.sources.files import HLDP, MARKDOWN, is_litter, split_suffix, walk
-from agent.sources.ids import parse_ids
+from agent.sources.ids import split_id
+from agent.sources.shapes import UNTITLED
 from agent.sources.tree import Ancestor, FolderTree, name_and_id
 
 IMPORTED = "imported"
@@ -28,6 +31,8 @@ class CorpusFile:
     identity: str
     weight: float
     ancestors: tuple[Ancestor, ...]
+    forgotten: frozenset[str] = frozenset()
+    """Only reading the file shows whether it is a forgotten page under another name."""
 
     @property
     def path(self) -> Path:
@@ -45,38 +50,39 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
     if not folder.is_dir():
         advice = "Name a folder of .hldp or .md files, or make one with `init`."
         raise InputError(f"{folder} is not a folder. {advice}")
-    names, samples, parents = _scan(folder, config)
-    tree, exclusions = FolderTree(names), Exclusions(folder, config)
-    excluded = [_glob(pattern) for pattern in config.corpus.exclude]
-    weights = [(_glob(pattern), weight) for pattern, weight in config.corpus.weights.items()]
-    pages = [name for name in names if split_suffix(name)[1] != ".csv"]
-    own = [name for name in pages if not name.startswith(samples)]
-    synced = {name_and_id(name)[1] for name in own if _rank(name) == 0}
+    scan = _Scan(folder, config)
+    globbed = scan.apply_globs(config)
+    by_glob: dict[str, str] = {}
+    for pattern, (matched, moved) in globbed.items():
+        why = f"matched by {pattern!r} in corpus.exclude before a rename (reword it to let go)"
+        by_glob |= dict.fromkeys(moved, why) | dict.fromkeys(matched, "matched by corpus.exclude")
+    weights = list(reversed(config.corpus.weights.items()))
+    own = [entry for entry in scan.entries if not entry.file.startswith(scan.samples)]
+    synced = {entry.id for entry in own if entry.synced}
     left_out: Counter[str] = Counter()
     chosen: dict[str, CorpusFile] = {}
-    for name in own or pages:
-        id, ancestors = name_and_id(name)[1], tree.ancestors(name)
-        above = [*(a.id for a in ancestors if a.id), *climb(parents, id)]
-        if any(glob.match(name) for glob in excluded):
-            left_out["matched by corpus.exclude"] += 1
-        elif id and id in synced and _rank(name):
+    for entry in own or scan.entries:
+        above = None if entry.synced else list(entry.above)
+        if entry.file in by_glob:
+            left_out[by_glob[entry.file]] += 1
+        elif entry.id and entry.id in synced and not entry.synced:
             left_out["a copy of a synced page"] += 1
-        elif reason := exclusions.reason(id, name, above if _rank(name) else None):
+        elif reason := scan.exclusions.reason(entry.id, entry.name, above):
             left_out[reason] += 1
         else:
-            weight = next((w for glob, w in reversed(weights) if glob.match(name)), 1.0)
-            found = CorpusFile(folder, name, id or name, weight, ancestors)
+            found = scan.file(entry, next((w for g, w in weights if matches(g, entry)), 1.0))
             if other := chosen.get(found.identity):
                 left_out["an older copy of another file"] += 1
                 found = max(other, found, key=lambda copy: copy.path.lstat().st_mtime_ns)
             chosen[found.identity] = found
     if notes is not None:
-        if own and len(own) < len(pages):
+        if own and len(own) < len(scan.entries):
             notes.append("The bundled sample is left out, as the folder holds pages of your own.")
         notes += [f"Left out {n} file{'s' * (n > 1)}: {why}." for why, n in left_out.items()]
-        globs = [*config.corpus.exclude, *config.corpus.weights]
-        idle = [pattern for pattern in globs if not any(map(_glob(pattern).match, pages))]
-        notes += [f"The glob {pattern!r} in the config matches no file." for pattern in idle]
+        idle = [pattern for pattern, files in globbed.items() if not any(files)]
+        idle += [g for g, _ in weights if not any(matches(g, entry) for entry in scan.entries)]
+        if not scan.prefix:  # A glob may be meant for another part of the corpus.
+            notes += [f"The glob {pattern!r} in the config matches no file." for pattern in idle]
     return sorted(chosen.values(), key=lambda found: found.file)
 
 
@@ -85,74 +91,100 @@ def live_identities(folder: Path, config: Config) -> set[str]:
     return {file.identity for file in list_files(folder, config) if file.weight > 0}
 
 
-def all_copies(folder: Path, config: Config) -> dict[str, list[Path]]:
-    """Every file of each identity, whether or not it counts."""
-    copies: dict[str, list[Path]] = {}
-    for name in _scan(folder, config)[0] if folder.is_dir() else ():
-        if split_suffix(name)[1] != ".csv":
-            copies.setdefault(name_and_id(name)[1] or name, []).append(folder / name)
-    return copies
+def all_files(folder: Path, config: Config) -> list[CorpusFile]:
+    """Every page's file, whether or not it counts."""
+    if not folder.is_dir():
+        return []
+    scan = _Scan(folder, config)
+    return [replace(scan.file(entry, 1), forgotten=frozenset()) for entry in scan.entries]
 
 
-class Exclusions:
-    """Exclusion and deletion by identity. The configured corpus's hold in any folder."""
+def remember_exclusions(config: Config) -> list[str]:
+    """Record what corpus.exclude matches, before files are renamed. Gives the idle globs."""
+    if not (config.corpus.exclude and config.corpus.dir.is_dir()):
+        return []
+    globbed = _Scan(config.corpus.dir, config).apply_globs(config)
+    return [pattern for pattern, files in globbed.items() if not any(files)]
+
+
+def unmatched_exclusions(config: Config) -> list[str]:
+    """The globs of corpus.exclude that leave out no file, as of a minute ago at most."""
+    recent = _recent(config.corpus.model_dump_json(), int(time.monotonic() / 60))
+    if not recent:
+        try:
+            recent.append(remember_exclusions(config))
+        except (AgentError, OSError):  # The next run names the cause.
+            recent.append([])
+    return recent[0]
+
+
+@lru_cache(maxsize=1)
+def _recent(*key: object) -> list[list[str]]:
+    """A slot for one result, which empties when the key changes."""
+    return []
+
+
+class _Scan:
+    """A folder's pages, and where each stands in the configured corpus."""
 
     def __init__(self, folder: Path, config: Config) -> None:
-        folder, home = folder.resolve(), config.corpus.dir.resolve()
-        self.subtrees = parse_ids(config.notion.exclude, "notion.exclude")
-        self.pages, self.prefix = excluded_pages(folder) | excluded_pages(home), ""
-        if folder != home and folder.is_relative_to(home):
-            self.prefix = folder.relative_to(home).as_posix() + "/"
-        self.parents, self.gone = lineage(folder if (folder / MIRROR).is_dir() else home)
+        self.folder, self.exclusions = folder, Exclusions(folder, config)
+        self._name = corpus_names(folder, config.corpus.dir)
+        self.prefix = self._name("")
+        outer = [config.corpus.dir / each for each in Path(self.prefix).parents[:-1]]
+        files, self.samples, records = _walk(folder, config)
+        self._parents = _import_parents([*records, *(each / IMPORT_RECORD for each in outer)])
+        self._outer_ids = [id for part in self.prefix.split("/") if (id := split_id(part)[1])]
+        self._tree = FolderTree(files)
+        self._is_forgotten = cache(self.exclusions.is_forgotten)
+        self._mirrored_line = cache(lambda id: (id, *climb(self.exclusions.parents, id)))
+        self.entries = [self._entry(file) for file in files if split_suffix(file)[1] != ".csv"]
 
-    def reason(self, id: str | None, file: str, above: list[str] | None) -> str | None:
-        """Why a page is left out. `above` holds its ancestors' ids, or None if it is synced."""
-        if self.pages and sha256(id or self.prefix + file) in self.pages:
-            return "forgotten"
-        if not (self.subtrees or self.gone):
-            return None
-        line = {*filter(None, [id]), *(above or ())}
-        if not self.subtrees.isdisjoint(
-            [*line, *(a for i in line for a in climb(self.parents, i))]
-        ):
-            return "under notion.exclude"
-        if above is not None and not self.gone.isdisjoint(line):
-            return "deleted in Notion"
-        return None
+    def _entry(self, file: str) -> Entry:
+        name, id = self._name(file), name_and_id(file)[1]
+        if file.endswith(HLDP) and MIRROR in (name.partition("/")[0], file.partition("/")[0]):
+            parent = self.exclusions.parents.get(id or "")
+            return Entry(file, name, id, self._mirrored_line(parent) if parent else (), True)
+        folders = [ancestor.id for ancestor in reversed(self._tree.ancestors(file)) if ancestor.id]
+        return Entry(file, name, id, [*climb(self._parents, id), *folders, *self._outer_ids], False)
+
+    def apply_globs(self, config: Config) -> dict[str, tuple[set[str], set[str]]]:
+        home = config.corpus.dir if config.corpus.dir.is_dir() else self.folder
+        return apply_exclusions(self.folder, home, config.corpus.exclude, self.entries)
+
+    def file(self, entry: Entry, weight: float) -> CorpusFile:
+        ancestors, forgotten = self._tree.ancestors(entry.file), self.exclusions.forgotten
+        if forgotten and ancestors:
+            ancestors = tuple(self._shown(ancestor, entry.name) for ancestor in ancestors)
+        return CorpusFile(
+            self.folder, entry.file, entry.id or entry.file, weight, ancestors, forgotten
+        )
+
+    def _shown(self, ancestor: Ancestor, below: str) -> Ancestor:
+        """A forgotten page gives its title to no path."""
+        start, found, _ = f"/{below}".partition(f"/{ancestor.name}/")
+        identity = ancestor.id or f"{start}{found}"[1:-1] + ".md"
+        if self._is_forgotten(identity):
+            return replace(ancestor, name=UNTITLED, file=None)
+        return ancestor
 
 
-def climb(parents: Mapping[str, str], id: str | None) -> Iterator[str]:
-    """The ids above one, nearest first. Moves seen at different times can form a ring."""
-    seen = {id}
-    while id and (id := parents.get(id)) and id not in seen:
-        seen.add(id)
-        yield id
-
-
-def _scan(folder: Path, config: Config) -> tuple[list[str], tuple[str, ...], dict[str, str]]:
-    """The pages and tables, the sample's folders, and the parents of imported pages."""
-    names, samples, parents = [], [], {}
+def _walk(folder: Path, config: Config) -> tuple[list[str], tuple[str, ...], list[Path]]:
+    """The pages and tables, the sample's folders, and the records of imports."""
+    names, samples, records = [], [], []
     for prefix, files in walk(folder, skip=[config.training.output_dir]):
         for file in files:
             if file == SAMPLE_MARKER and prefix:
                 samples.append(prefix)
             elif file == IMPORT_RECORD:
-                record = read_record(folder / prefix / file, IMPORT_VERSION, "parents")
-                parents.update(record["parents"])
+                records.append(folder / prefix / file)
             elif split_suffix(file)[1] in (HLDP, *MARKDOWN, ".csv") and not is_litter(file):
                 names.append(prefix + file)
-    return names, tuple(samples), parents
+    return names, tuple(samples), records
 
 
-def _rank(file: str) -> int:
-    return 0 if file.startswith(f"{MIRROR}/") and file.endswith(HLDP) else 1
-
-
-def _glob(pattern: str) -> re.Pattern[str]:
-    """`*` crosses folders, a match on a folder covers it, and a bare name matches at any depth."""
-    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
-    bare = pattern.lstrip("/").removeprefix("**/")
-    forms = {bare, bare.replace("/**/", "/"), bare.replace("[", "[[]")}
-    if "/" not in pattern or pattern.startswith("**/"):
-        forms |= {f"*/{form}" for form in forms}
-    return re.compile("|".join(translate(form + end) for form in forms for end in ("", "/*")), re.I)
+def _import_parents(records: Iterable[Path]) -> dict[str, str]:
+    parents: dict[str, str] = {}
+    for record in filter(Path.exists, records):
+        parents.update(read_record(record, IMPORT_VERSION, "parents")["parents"])
+    return parents

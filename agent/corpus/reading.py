@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from agent.config import Config, HldpConfig
+from agent.corpus.identity import fingerprint
 from agent.corpus.listing import CorpusFile, list_files
 from agent.errors import InputError
 from agent.hashing import sha256
@@ -29,6 +30,12 @@ class CorpusPage:
     redactions: Counter[str] = field(default_factory=Counter)
     blank: bool = False
     """The file holds no text, so the page is only its name."""
+    fingerprint: str = ""
+    """Recognises it under another name. A page with a Notion id needs none."""
+
+
+class ForgottenError(InputError):
+    """The file is a copy of a forgotten page."""
 
 
 @dataclass(slots=True)
@@ -42,6 +49,9 @@ def read_corpus(folder: Path, config: Config) -> Corpus:
     for file in list_files(folder, config, corpus.notes):
         try:
             page = read_file(file, config)
+        except ForgottenError:
+            corpus.notes.append("Left out a file that is a copy of a forgotten page.")
+            continue
         except InputError as error:
             faults.append(f"\n  {error}")
             continue
@@ -77,8 +87,13 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
         raise InputError(f"{file.file!a}: its name is not UTF-8. Rename it.") from None
     except InputError as error:
         raise InputError(f"{file.file}: {error}") from None
+    hashed = fingerprint(page, file.file, source) if file.identity == file.file else ""
+    if hashed in file.forgotten:
+        raise ForgottenError("That page was forgotten.")
     blank = not source.strip()
-    return CorpusPage(file.identity, file.file, page, text, sha256(text), file.weight, found, blank)
+    return CorpusPage(
+        file.identity, file.file, page, text, sha256(text), file.weight, found, blank, hashed
+    )
 
 
 def _title_column(file: CorpusFile) -> str:

@@ -1,122 +1,143 @@
-"""Forgetting a page: finding all that holds it, and deleting that."""
+"""Forgetting: deleting all that holds a page, in steps that can be repeated after a kill."""
 
-import json
-from collections.abc import Collection
-from contextlib import closing
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from agent.answer.search import index_file, open_search
 from agent.config import Config
 from agent.corpus.exclusions import exclude_page
-from agent.corpus.listing import all_copies, list_files, live_identities
-from agent.corpus.reading import read_file
+from agent.corpus.listing import remember_exclusions
 from agent.corpus.sync_index import FILE_NAME, open_index
-from agent.errors import InputError
-from agent.runs.events import read_events
+from agent.pipeline.privacy import journal_file
+from agent.pipeline.purge import (
+    corpus_folders,
+    purge_all_corpora,
+    purge_removed_pages,
+    removed_today,
+)
+from agent.pipeline.traces import Traces, find_traces
+from agent.runs.asked import forget_questions
 from agent.runs.exports import delete_exports
 from agent.runs.finalize import abandon, recover
 from agent.runs.folders import Run, list_runs
-from agent.runs.models import delete_model, exports_lock, models_lock, stored_models
+from agent.runs.models import delete_model, exports_lock, models_lock
 from agent.runs.question_cache import QuestionCache
-from agent.runs.removed import mark_removed, trained_pages
-from agent.sources.ids import parse_id
-from agent.storage import locked, write_text
+from agent.runs.removed import holds_text, is_path, strike_names
+from agent.sources.tree import name_and_id
+from agent.storage import locked, remove_leftovers, write_text
 from agent.sync.mirror import Mirror
 
 
-@dataclass(frozen=True)
-class Traces:
-    identity: str
-    files: list[Path]
-    runs: list[Run]
-    """All that were given the page, whether or not they still have a model."""
+def forget(page: str, config: Config) -> None:
+    """What is to go is written down first, as the page's file is needed to find it."""
+    with _alone(config), locked(config.corpus.dir, "corpus"):
+        _finish(config)
+        if traces := find_traces(page, config):
+            write_text(journal_file(config), traces.model_dump_json())
+            _finish(config)
 
 
-def purge_removed_pages(
-    folder: Path, config: Config, identities: Collection[str] | None = None
-) -> None:
-    """Drop what the caches hold of pages that are gone, and mark the models that hold them."""
+def finish_forgetting(config: Config) -> None:
+    """Complete a `forget` that was killed, if there is one."""
+    if journal_file(config).exists():
+        with _alone(config), locked(config.corpus.dir, "corpus"):
+            _finish(config)
+
+
+def runs_with_removed_pages(config: Config) -> list[Run]:
+    runs = [run for run in list_runs(config.training.output_dir) if holds_text(run)]
+    return [run for run, count in removed_today(runs, config).items() if count]
+
+
+def delete_models_with_removed_pages(config: Config) -> list[str]:
+    """Delete their adapters, exports, snapshots and checkpoints. Gives the runs' ids."""
+    with _alone(config):
+        runs = runs_with_removed_pages(config)
+        for run in runs:
+            _delete_stored(run, "it held a page that was removed")
+        purge_all_corpora(config)
+    return [run.id for run in runs]
+
+
+@contextmanager
+def _alone(config: Config) -> Iterator[None]:
     output = config.training.output_dir
-    if not output.is_dir():
-        return
-    if identities is None:
-        identities = live_identities(folder, config)
-    mark_removed(output, folder, identities)
-    with closing(QuestionCache(output, folder)) as written:
-        written.keep("page", identities)
-    if index_file(output, folder).exists():
-        with open_search(folder, config):
-            pass
-
-
-def purge_all_corpora(config: Config, *more: Path | None) -> None:
-    """`purge_removed_pages` for the configured folder, and each that a stored model came from."""
-    models = stored_models(config.training.output_dir)
-    for folder in {config.corpus.dir.resolve(), *(model.corpus for model in models), *more}:
-        if folder and folder.is_dir():
-            purge_removed_pages(folder, config)
-
-
-def find_traces(page: str, config: Config) -> Traces:
-    """`page` is a Notion id or URL, a file, or a title."""
-    folder, output = config.corpus.dir.resolve(), config.training.output_dir
-    copies = all_copies(folder, config)
-    given = {run: trained_pages(run) for run in list_runs(output)}
-
-    paths = {Path(page).resolve(), folder / page}
-    identity = next((i for i, files in copies.items() if paths.intersection(files)), None)
-    identity = identity or parse_id(page)
-    if identity is None:
-        identity = page if any(page in pages for pages in given.values()) else _titled(page, config)
-    return Traces(identity, copies.get(identity, []), [r for r in given if identity in given[r]])
-
-
-def _titled(title: str, config: Config) -> str:
-    files = list_files(config.corpus.dir, config)
-    found = [f for f in files if read_file(f, config).page.title.casefold() == title.casefold()]
-    if len(found) == 1:
-        return found[0].identity
-    if found:
-        listed = "".join(f"\n  {file.file}" for file in found[:20])
-        raise InputError(f"{len(found)} pages have that title. Name one by its file:{listed}")
-    raise InputError(
-        f"No page in {config.corpus.dir} is called {title!r}. Give its title, file, id or URL."
-    )
-
-
-def forget(identity: str, config: Config) -> None:
-    """The exclusion comes first, so that a crash leaves the page out, and a repeat finishes."""
-    folder, output = config.corpus.dir.resolve(), config.training.output_dir
-    with locked(output, "training"), locked(folder, "corpus"), exports_lock(output):
+    with locked(output, "training"), exports_lock(output):
         recover(output)
-        traces = find_traces(identity, config)
-        exclude_page(folder, identity)
-        if (folder / FILE_NAME).exists():
-            with open_index(folder) as index:
-                Mirror(folder, index).remove(identity)
-        for file in traces.files:
-            file.unlink(missing_ok=True)
-        for run in traces.runs:
-            if run.resumable():
-                abandon(run, "it held a page that was forgotten")
-            delete_exports(run)
-            with models_lock(output):
-                delete_model(run)
-                for link in (output / "current", output / "previous"):
-                    if link.is_symlink() and not link.exists():
-                        link.unlink()
-            _strike_title(run, identity)
-        purge_all_corpora(config, *(run.corpus for run in traces.runs))
-        for gone in {c for c in (run.corpus for run in traces.runs) if c and not c.is_dir()}:
-            index_file(output, gone).unlink(missing_ok=True)
-            purge_removed_pages(gone, config, identities=())
+        yield
 
 
-def _strike_title(run: Run, identity: str) -> None:
-    """The exam names the pages that were learnt worst. This is the one edit of an events file."""
-    events = read_events(run.events)
-    for event in events:
-        if event["type"] == "exam":
-            event["worst_pages"] = [p for p in event["worst_pages"] if p["identity"] != identity]
-    write_text(run.events, "".join(json.dumps(event) + "\n" for event in events))
+def _delete_stored(run: Run, why: str) -> None:
+    if run.resumable():
+        abandon(run, why)
+    delete_exports(run)
+    with models_lock(run.output):
+        delete_model(run)
+        for link in (run.output / "current", run.output / "previous"):
+            if link.is_symlink() and not link.exists():
+                link.unlink()
+
+
+def _finish(config: Config) -> None:
+    """The exclusion comes first and then the models, so that a later failure does least harm."""
+    journal, output = journal_file(config), config.training.output_dir
+    remove_leftovers(journal)
+    if not journal.exists():
+        return
+    traces = Traces.model_validate_json(journal.read_bytes())
+    for identity in traces.identities:
+        exclude_page(config.corpus.dir, identity, traces.aliases)
+    runs = [run for run in list_runs(output) if run.id in traces.runs]
+    for run in runs:
+        _delete_stored(run, "it held a page that was forgotten")
+    _delete_files(traces, config)
+    _strike_names(traces, config)
+    purge_all_corpora(config)
+    for folder in {run.corpus for run in runs}:
+        if folder and not folder.is_dir():
+            purge_removed_pages(folder, config, identities=())
+    journal.unlink()
+
+
+def _delete_files(traces: Traces, config: Config) -> None:
+    corpus = config.corpus.dir.resolve()
+    remember_exclusions(config)  # The page's children are about to move.
+    if (corpus / FILE_NAME).exists():
+        with open_index(corpus) as index:
+            mirror = Mirror(corpus, index)
+            for identity in traces.identities:
+                mirror.remove(identity)
+    for file in traces.files:
+        remove_leftovers(corpus / file)
+        (corpus / file).unlink(missing_ok=True)
+    for old, new in traces.folders.items():
+        with suppress(FileNotFoundError):
+            (corpus / old).rename(corpus / new)
+
+
+def _strike_names(traces: Traces, config: Config) -> None:
+    output = config.training.output_dir
+    for identity in traces.identities:
+        forget_questions(output, identity, traces.title, traces.text)
+    paths = [*traces.files, *filter(is_path, traces.identities)]
+    if not (names := {traces.title, *(name_and_id(path)[0] for path in paths)} - {""}):
+        return
+    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![a-z])(?:{either})(?![a-z])", re.I)
+    for run in list_runs(output):
+        strike_names(run, pattern)
+    for folder in corpus_folders(config):
+        with closing(QuestionCache(output, folder)) as written:
+            written.drop_mentions(pattern)
+    for log in (output / "daemon").glob("runs.log*"):
+        _drop_lines(log, pattern)
+
+
+def _drop_lines(log: Path, pattern: re.Pattern[str]) -> None:
+    """In place, as the daemon may have the file open."""
+    with log.open("r+", encoding="utf-8", errors="replace") as file:
+        kept = [line for line in file if not pattern.search(line)]
+        file.seek(0)
+        file.writelines(kept)
+        file.truncate()

@@ -3,21 +3,9 @@
 from collections.abc import Callable
 
 from agent.config import Config
-from agent.corpus.listing import live_identities
 from agent.export.current import export_is_stale
-from agent.runs.folders import Run
+from agent.pipeline.purge import removed_today
 from agent.runs.models import stored_model, use_model
-from agent.runs.removed import count_removed, removed_pages
-
-
-def removed_today(runs: list[Run], config: Config) -> dict[Run, int]:
-    """How many of each model's pages are gone now. Writes nothing."""
-    folders = {run.corpus for run in runs}
-    live = {f: live_identities(f, config) for f in folders if f and f.is_dir()}
-    return {
-        run: count_removed(run, live[run.corpus]) if run.corpus in live else removed_pages(run)
-        for run in runs
-    }
 
 
 def roll_back(

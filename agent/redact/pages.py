@@ -8,6 +8,9 @@ from agent.hldp.page import SCHEME
 from agent.redact.labelled import MASK, is_label, is_value, looks_secret
 from agent.redact.secrets import KEY_BODY, RULES, Rule
 
+RULES_VERSION = 1
+"""Raised when the rules change, so that what was stored under the old ones is read again."""
+
 
 def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]:
     """The page without its secrets, its HLDP text, and how many of each kind were found."""

@@ -1,6 +1,7 @@
 """The writer's questions, kept by passage hash so that a night pays only for what changed."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -12,17 +13,29 @@ VERSION = 1
 Pairs = Sequence[tuple[str, str]]
 
 
+def _connect(file: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(file, timeout=60)
+    db.executescript(
+        f"""PRAGMA secure_delete = ON; PRAGMA user_version = {VERSION};
+        CREATE TABLE IF NOT EXISTS questions (
+            corpus, writer, passage, page, pairs, PRIMARY KEY (corpus, writer, passage));
+        SELECT count(pairs), count(DISTINCT corpus) FROM questions"""  # Damage shows at once.
+    )
+    return db
+
+
 class QuestionCache:
     def __init__(self, output: Path, corpus: Path) -> None:
         file = cache.written_questions(output)
         file.parent.mkdir(parents=True, exist_ok=True)
         self.corpus = portable(corpus, output)
-        self._db = sqlite3.connect(file)
-        self._db.executescript(
-            f"""PRAGMA secure_delete = ON; PRAGMA user_version = {VERSION};
-            CREATE TABLE IF NOT EXISTS questions (
-                corpus, writer, passage, page, pairs, PRIMARY KEY (corpus, writer, passage))"""
-        )
+        try:
+            self._db = _connect(file)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise OSError(f"{file}: {error}") from None
+            file.unlink()  # It is only a cache.
+            self._db = _connect(file)
 
     def close(self) -> None:
         self._db.close()
@@ -44,6 +57,11 @@ class QuestionCache:
         ]
         with self._db:
             self._db.executemany("REPLACE INTO questions VALUES (?, ?, ?, ?, ?)", values)
+
+    def drop_mentions(self, name: re.Pattern[str]) -> None:
+        self._db.create_function("mentions", 1, lambda pairs: bool(name.search(pairs)))
+        with self._db:
+            self._db.execute("DELETE FROM questions WHERE mentions(pairs)")
 
     def keep(self, column: str, values: Collection[str]) -> None:
         """Delete the rows whose `passage` or `page` is not among `values`."""

@@ -119,7 +119,7 @@ def test_exclusion_goes_by_identity_and_stores_no_name(read, tmp_path):
     assert paths(read(files | {"x/y.md": "T"}, notion={"exclude": [A]})) == ["x/Diary", "x/y"]
     exclude_page(tmp_path / "corpus", A)
     exclude_page(tmp_path / "corpus", "x/Diary.md")
-    assert paths(read({f"copy/Top {A}.md": "# Top"})) == ["Top/Child", "x/y"]
+    assert paths(read({f"copy/Top {A}.md": "# Top"})) == ["Untitled/Child", "x/y"]
     assert paths(read_corpus(tmp_path / "corpus/x", make_config({}, tmp_path))) == ["y"]
     assert "Diary" not in (tmp_path / "corpus/.excluded.json").read_text()
     with pytest.raises(InputError, match="damaged"):
