@@ -1,6 +1,7 @@
 """A whole night with the default recipe, on random weights: python -m benchmarks.night 3b."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,8 @@ GIB = 2**30
 def hldp(folder, *arguments, cap=22):
     program = [sys.executable, "-m", "benchmarks.capped", str(cap * GIB)]
     config = ["--config", str(folder / "config.json")]
-    return subprocess.Popen([*program, *map(str, arguments), *config], cwd=ROOT)
+    no_compiler = os.environ | {"CC": "false", "CXX": "false"}
+    return subprocess.Popen([*program, *map(str, arguments), *config], cwd=ROOT, env=no_compiler)
 
 
 def night(model, folder, **training):

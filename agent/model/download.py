@@ -15,6 +15,11 @@ Progress = Callable[[int, int], None]
 """Is given the megabytes that are here, and their total."""
 
 
+class NoBar(tqdm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options | {"disable": True})
+
+
 def download(name: str, snapshot: Path, files: Iterable[str], progress: Progress | None) -> None:
     """Store `files` as the blobs that `snapshot_download` then finds, and links to."""
     urls = [hf_hub_url(name, file, revision=snapshot.name) for file in sorted(files)]
@@ -37,10 +42,7 @@ def download(name: str, snapshot: Path, files: Iterable[str], progress: Progress
 
 
 def _continue(url: str, part: Path, size: int | None, report: Callable[[int], None] | None) -> None:
-    class Meter(tqdm):
-        def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"disable": True})
-
+    class Meter(NoBar):
         def update(self, n: float | None = 1) -> None:
             assert report
             report(file.tell() + int(n or 0))

@@ -14,7 +14,7 @@ from huggingface_hub.errors import (
 )
 
 from agent.errors import AgentError, InputError
-from agent.model.download import Progress, download
+from agent.model.download import NoBar, Progress, download
 
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "tokenizer.model"]
 _QWEN_RESEARCH = (
@@ -98,6 +98,7 @@ def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> 
             allow_patterns=patterns,
             ignore_patterns="*/*",
             local_files_only=offline,
+            tqdm_class=NoBar,
         )
     )
 
