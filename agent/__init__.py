@@ -17,6 +17,7 @@ def train(
     progress_callback: ProgressCallback | None = None,
     *,
     resume: bool = False,
+    fresh: bool = False,
     promote: bool = False,
 ) -> TrainResult:
     """Train on the pages below `corpus`, as the `train` command does.
@@ -34,4 +35,5 @@ def train(
     elif not isinstance(config, Config):
         config = load_config(Path(config) if config else None)
     listeners = [calling(progress_callback)] if progress_callback else []
-    return run_pipeline(config, RunOptions(Path(corpus), resume=resume, promote=promote), listeners)
+    options = RunOptions(Path(corpus), resume=resume, fresh=fresh, promote=promote)
+    return run_pipeline(config, options, listeners)

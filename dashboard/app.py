@@ -80,18 +80,20 @@ def create_app(
         errors = [each["kind"] for each in reader.status()["problems"] if each["level"] == "error"]
         return {"ok": not errors, "problems": errors}, 503 if errors else 200
 
-    @app.post("/api/<any(run, pause, resume):action>")
+    @app.post("/api/run")
+    def run() -> dict[str, Any]:
+        control().run_now(_flag("fresh"))
+        return reader.status()
+
+    @app.post("/api/<any(pause, resume):action>")
     def act(action: str) -> dict[str, Any]:
         daemon = control()
-        {"run": daemon.run_now, "pause": daemon.pause, "resume": daemon.resume}[action]()
+        {"pause": daemon.pause, "resume": daemon.resume}[action]()
         return reader.status()
 
     @app.post("/api/runs/<run_id>/use")
     def use(run_id: str) -> ResponseReturnValue:
-        confirmed = request.args.get("confirmed", "false")
-        if confirmed not in ("true", "false"):
-            raise BadRequest("confirmed is either true or false.")
-        if removed := control().use(run_id, confirmed == "true"):
+        if removed := control().use(run_id, _flag("confirmed")):
             error = "This model holds removed pages. Repeat with ?confirmed=true to use it."
             return {"error": error, "removed_pages": removed}, 409
         return reader.status()
@@ -125,6 +127,13 @@ def create_app(
         return {"error": explain(error)}, 500
 
     return app
+
+
+def _flag(name: str) -> bool:
+    value = request.args.get(name, "false")
+    if value not in ("true", "false"):
+        raise BadRequest(f"{name} is either true or false.")
+    return value == "true"
 
 
 def _field(name: str, kind: type) -> Any:

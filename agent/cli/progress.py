@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from rich.console import Console
@@ -37,7 +37,7 @@ def _line(event: Event) -> str | None:
         case "note":
             return event["message"]
         case "synced" if event["error"]:
-            return f"The sync failed, so the last good mirror is used. {event['error']}"
+            return f"The sync failed. {event['error']}"
         case "synced":
             text = "Synced: {added} added, {changed} changed, {removed} removed, {failed} failed."
         case "corpus":
@@ -79,10 +79,17 @@ def _meter(event: Event) -> tuple[int, int | None, str]:
     )
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has left, as `head` does. Rich would end the run."""
+        with suppress(SystemExit):
+            super().on_broken_pipe()
+
+
 @contextmanager
 def terminal() -> Iterator[Listener]:
     stream = sys.stdout
-    console = Console(file=stream, markup=False, highlight=False, emoji=False)
+    console = _Console(file=stream, markup=False, highlight=False, emoji=False)
     columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[text]}")
     bar = Progress(
         *columns, console=console, transient=True, refresh_per_second=2, disable=not stream.isatty()
@@ -102,7 +109,7 @@ def terminal() -> Iterator[Listener]:
             ends = event.get("step") in (1, total or 0)
             if bar.disable and (ends or time.monotonic() - last_line >= LINE_SECONDS):
                 last_line = time.monotonic()
-                print(f"{stage}: {text}", file=stream, flush=True)
+                console.print(f"{stage}: {text}", soft_wrap=True)
         elif line := _line(event):
             console.print(printable(line), soft_wrap=True)
 

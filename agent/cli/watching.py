@@ -62,7 +62,8 @@ def status(args: Namespace) -> None:
     from agent.cli.status_text import describe
     from agent.daemon.report import Report
 
-    report = Report(args.settings.training.output_dir).status()
+    config = args.settings
+    report = Report(config.training.output_dir, config=lambda: config).status(wait=True)
     if args.json:
         print_json(report)
     else:

@@ -13,8 +13,8 @@ class Buttons:
     scheduler_state: SchedulerState
     settings: Settings
 
-    def run_now(self) -> None:
-        self.scheduler_state.run_now()
+    def run_now(self, fresh: bool) -> None:
+        self.scheduler_state.run_now(fresh)
 
     def pause(self) -> None:
         self.scheduler_state.pause()

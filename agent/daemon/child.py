@@ -58,22 +58,24 @@ class ChildExit:
         return self.error_text or f"The run ended with code {self.code}. See daemon/runs.log."
 
 
-def run_child(config: Config, until: float, should_stop: Callable[[], bool]) -> ChildExit:
+def run_child(
+    config: Config, until: float, fresh: bool, should_stop: Callable[[], bool]
+) -> ChildExit:
     """Run one night's work. When this returns, by `until` at the latest, no process is left."""
     output = config.training.output_dir
     # The run aims to end two graces early, is told to stop one grace early, and dies at `until`.
     grace = min(constants.GRACE_SECONDS, (until - time.time()) / 20)
     run = ["run", "--config", str(freeze(config)), "--until", str(int(until - 2 * grace))]
     process = subprocess.Popen(
-        child_command(agent, *run),
+        child_command(agent, *run, *["--fresh"] * fresh),
         env={**os.environ, "NOTION_TOKEN": config.secret("NOTION_TOKEN") or ""},
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stdout=subprocess.DEVNULL,  # It names pages. The run's events tell the rest.
+        stderr=subprocess.PIPE,
         process_group=0,  # Ctrl-C reaches the daemon alone, which passes it on once.
     )
     tail: deque[str] = deque(maxlen=12)
-    copier = threading.Thread(target=_copy, args=(process.stdout, output, tail), daemon=True)
+    copier = threading.Thread(target=_copy, args=(process.stderr, output, tail), daemon=True)
     copier.start()
     watch = _ProgressWatch(output, process.pid)
     stop: Stop | None = None
@@ -118,27 +120,27 @@ class _ProgressWatch:
 
     def __init__(self, output: Path, pid: int) -> None:
         self._output, self._pid, self._born = output, pid, time.time() - 1
-        self._fold: RunSummary | None = None
+        self._summary: RunSummary | None = None
         self._sign: object = None
         self._since = time.monotonic()
 
     def own_run(self) -> RunSummary | None:
         # A child that has finished one run may begin another, as when it abandons the first.
-        if not self._fold or "finished" in self._fold.refresh().latest:
+        if not self._summary or "finished" in self._summary.refresh().latest:
             run = latest_run(list_runs(self._output))
             summary = RunSummary(run, with_curve=False).refresh() if run else None
             if summary and summary.field("started", "pid") == self._pid:
                 # A container gives its processes the same ids at every start.
-                self._fold = summary if summary.field("started", "ts") >= self._born else None
-        return self._fold
+                self._summary = summary if summary.field("started", "ts") >= self._born else None
+        return self._summary
 
     def silence(self) -> float:
         """Seconds since the last sign."""
         summary = self.own_run()
         sign: list[object] = [event["ts"] for event in summary.latest.values()] if summary else []
-        if summary and summary.field("stage", "stage") == "loading":
-            with suppress(psutil.Error):  # A download writes no events, but it does write.
-                sign.append(psutil.Process(self._pid).io_counters().write_chars)
+        # A download, in whichever stage, writes no events. Whole MiB, as warnings are no progress.
+        with suppress(psutil.Error):
+            sign.append(psutil.Process(self._pid).io_counters().write_chars // 2**20)
         if sign != self._sign:
             self._sign, self._since = sign, time.monotonic()
         return time.monotonic() - self._since
@@ -153,11 +155,16 @@ def _copy(pipe: IO[bytes], output: Path, tail: deque[str]) -> None:
     file = folder(output) / "runs.log"
     log = _Log(file, maxBytes=constants.LOG_BYTES, backupCount=2, encoding="utf-8", delay=True)
     log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    withheld = False
     with suppress(OSError), pipe, closing(log):
         while line := pipe.readline(_LINE_BYTES):
             if text := line.decode(errors="replace").rstrip():
                 tail.append(text)
-                log.handle(logging.makeLogRecord({"msg": text}))
+                if not withheld:
+                    # The command's last words can name a page, which may be forgotten later.
+                    withheld = text.startswith("Error: ")
+                    shown = "Error: the run failed. `status` says why." if withheld else text
+                    log.handle(logging.makeLogRecord({"msg": shown}))
 
 
 def _error_text(lines: list[str]) -> str:

@@ -60,8 +60,15 @@ def work(scheduler_state: SchedulerState, settings: Settings) -> Result | None:
         attempt = night.attempts + 1
         if attempt == allowed or ending.code == InputError.exit_code or ending.stop == "window":
             return result
-        why = f"Attempt {attempt} of {allowed} failed, and another follows. {failure}"
-        _wait(scheduler_state, why, constants.RETRY_SECONDS[attempt - 1])
+        seconds = constants.RETRY_SECONDS[attempt - 1]
+        if time.time() + seconds >= night.until:
+            return result
+        scheduler_state.update(retry_at=time.time() + seconds)
+        # Without the failure's own words, which can name a page, since this one is logged.
+        _wait(
+            scheduler_state, f"Attempt {attempt} of {allowed} failed, and another follows.", seconds
+        )
+        scheduler_state.update(retry_at=None)
     return None
 
 
@@ -92,12 +99,12 @@ def _taken(config: Config) -> bool:
 
 
 def _attempt(scheduler_state: SchedulerState, config: Config, until: float) -> ChildExit:
-    scheduler_state.update(working=True, waiting=None)
+    scheduler_state.update(working=True, working_since=time.time(), waiting=None)
     # Counted first, so that a run which takes the whole machine down cannot do so for ever.
     scheduler_state.count_attempt(+1)
     log.info("Starting a run.")
     try:
-        return run_child(config, until, scheduler_state.on_hold)
+        return run_child(config, until, scheduler_state.starts_afresh(), scheduler_state.on_hold)
     finally:
         scheduler_state.update(working=False, gpu=None)
 

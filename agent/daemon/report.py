@@ -7,32 +7,53 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from agent.config import Config
+from agent.daemon.corpus_watch import CorpusWatch
+from agent.daemon.headline import headline
 from agent.daemon.machine import read_gpu
+from agent.daemon.model_state import model_state
 from agent.daemon.problems import find_problems
 from agent.daemon.state import State, heartbeat_file, load_state
+from agent.errors import AgentError
+from agent.pipeline.findings import Findings
+from agent.runs.folders import Run
+from agent.runs.models import require_whole
+from agent.runs.snapshot import settings_of
 from agent.runs.status import Watcher
 from agent.runs.summary import alive, modified
+from agent.runs.sync_record import NO_TOKEN, SyncRecord, last_sync
 
 VERSION = 1
-_SHOWN = {"host", "pid", "cron", "timezone", "paused", "working", "waiting"}
+_SHOWN = {
+    *("host", "pid", "cron", "timezone", "paused"),
+    *("working", "working_since", "waiting", "retry_at"),
+}
 
 
 class Report:
     """Reads an output folder, and writes nothing to it.
 
     The daemon passes its own `state`, which is right even when a full disk cannot store it.
+    Given the `config`, it also compares the current model with today's pages and settings.
     """
 
-    def __init__(self, output: Path, state: Callable[[], State] | None = None) -> None:
-        self._output = output
+    def __init__(
+        self,
+        output: Path,
+        state: Callable[[], State] | None = None,
+        config: Callable[[], Config] | None = None,
+    ) -> None:
+        self._output, self._config = output, config
         self._state: Callable[[], State | None] = state or (lambda: load_state(output))
-        self._watcher = Watcher(output)
+        self._watcher, self._corpus = Watcher(output), CorpusWatch()
         self._lock = threading.Lock()
 
-    def status(self) -> dict[str, Any]:
+    def status(self, wait: bool = False) -> dict[str, Any]:
+        """Without `wait`, a large corpus is compared in the background, for a later call."""
+        # First, so that a night is never shown as over beside the run as it stood before its end.
+        state = self._state()
         with self._lock:
             runs = self._watcher.status()
-        state = self._state()
         daemon = self._daemon(state)
         live = state if daemon["state"] == "running" else None
         status = {
@@ -43,8 +64,49 @@ class Report:
             "next_run": live.next_run if live and not live.paused else None,
             "daemon": daemon,
             "gpu": _gpu(runs["run"], live),
+            "model": None,
         }
-        return {**status, "problems": find_problems(self._output, status, state)}
+        config = self._config() if self._config else None
+        own = runs["current_model"]
+        model = Run(self._output / "runs" / own["id"]) if own else None
+        found = self._findings(config, model, status, wait)
+        status["mirror"] = self._mirror(status, found or Findings(), live)
+        damage = None
+        try:
+            if model:
+                compared = config and found and found.changes
+                # The daemon's settings count, since it may have been started with --set.
+                settings = live.settings if live else config and compared and settings_of(config)
+                status["model"] = model_state(model, status, found, settings or None)
+                require_whole(model)
+        except AgentError as error:
+            damage = str(error)
+        status["problems"] = find_problems(self._output, status, state, found or Findings(), damage)
+        return {**status, "headline": headline(status)}
+
+    def _findings(
+        self, config: Config | None, model: Run | None, status: dict[str, Any], wait: bool
+    ) -> Findings | None:
+        if not config:
+            return Findings()
+        if status["state"] == "running":  # The run reads the pages itself, and needs the CPU.
+            return None
+        sign = (status["run"] or {}).get("updated_at"), modified(self._output / "sync.json")
+        return self._corpus.look(config, model, sign, wait)
+
+    def _mirror(
+        self, status: dict[str, Any], found: Findings, live: State | None
+    ) -> dict[str, Any]:
+        synced = (status["run"] or {}).get("synced") or {}
+        told = SyncRecord(error=synced.get("error"), failed=synced.get("failed") or 0)
+        record = last_sync(self._output) or told
+        lost = NO_TOKEN if live and not live.has_token and found.synced_at else None
+        return {
+            "synced_at": found.synced_at,
+            "error": lost or record.error,
+            "failed": record.failed,
+            "notes": [note[:500] for note in record.notes[:5]],
+        }
 
     def history(self) -> list[dict[str, Any]]:
         """The runs, and the nights that have none, newest first."""

@@ -10,10 +10,13 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+from agent.config import Config
 from agent.daemon import constants
 from agent.daemon.schedule import Schedule
 from agent.daemon.state import Incident, Night, State, load_state, save_state
-from agent.errors import BusyError
+from agent.errors import BusyError, InputError
+from agent.runs.folders import Run, list_runs
+from agent.runs.snapshot import settings_of
 
 
 class SchedulerState:
@@ -26,9 +29,8 @@ class SchedulerState:
         self.schedule = schedule
         self.stopping = False
         self.untold_miss = False
-        self.update(
-            pid=os.getpid(), host=socket.gethostname(), working=False, waiting=None, gpu=None
-        )
+        idle = {"working": False, "waiting": None, "retry_at": None, "gpu": None}
+        self.update(pid=os.getpid(), host=socket.gethostname(), **idle)
         self.follow(schedule)
 
     def update(self, **fields: Any) -> None:
@@ -67,6 +69,13 @@ class SchedulerState:
             )
             self.review()
 
+    def follow_config(self, config: Config, error: str | None) -> None:
+        """Publish what the next run would be given, for `status` in any process."""
+        has_token = False
+        with suppress(InputError, OSError):
+            has_token = bool(config.secret("NOTION_TOKEN"))
+        self.update(config_error=error, settings=settings_of(config), has_token=has_token)
+
     def review(self) -> None:
         """Take the newest slot whose window is open, and write off those whose window closed."""
         with self._changed:
@@ -98,25 +107,34 @@ class SchedulerState:
             served = min(now, night.until) if night else now
             if status == "missed":
                 self._record(Incident(at=served, status="missed", message=message))
-            elif status == "failed":
+            elif status == "failed" and not self._tells_its_failure(run_id):
                 self._record(Incident(at=now, status="failed", message=message, run=run_id))
             settled = max(self.stored.settled, served - self.schedule.window)
-            self.update(night=None, waiting=None, settled=settled)
+            self.update(night=None, waiting=None, retry_at=None, settled=settled)
             self.review()
 
-    def run_now(self) -> None:
+    def run_now(self, fresh: bool = False) -> None:
+        """Starting afresh lifts a pause, since resuming would go on with the paused run."""
         with self._changed:
-            if self.stored.paused:
+            if self.stored.paused and not fresh:
                 raise BusyError("The daemon is paused. Resume it first.")
             if self.stored.working:
                 raise BusyError("A run is in progress. Wait for it to end.")
-            self.update(night=self._night_from_now())
+            newest = max((run.id for run in list_runs(self._output)), default="")
+            self.update(night=self._night_from_now(newest if fresh else None))
+            self.resume()
+
+    def starts_afresh(self) -> bool:
+        """Once a fresh run has its snapshot, a retry or a resume goes on with that run."""
+        after = self.stored.night.fresh_after if self.stored.night else None
+        runs = list_runs(self._output)
+        return after is not None and not any(run.id > after and run.corpus for run in runs)
 
     def pause(self) -> None:
         with self._changed:
             # Stored first: a pause that a restart would forget must not be reported as done.
             save_state(self._output, self.stored.model_copy(update={"paused": True}))
-            self.update(paused=True, waiting=None)
+            self.update(paused=True, waiting=None, retry_at=None)
 
     def resume(self) -> None:
         """Lift the pause. Work that it held up goes on at once, even if its window has closed."""
@@ -124,15 +142,22 @@ class SchedulerState:
             if not self.stored.paused:
                 return
             night, now = self.stored.night, time.time()
+            if night and night.until <= now:
+                night = self._night_from_now(night.fresh_after)
             self.update(
                 paused=False,
-                night=self._night_from_now() if night and night.until <= now else night,
+                night=night,
                 settled=max(self.stored.settled, now - self.schedule.window),
             )
             self.review()
 
-    def _night_from_now(self) -> Night:
-        return Night(slot=time.time(), until=time.time() + self.schedule.window)
+    def _night_from_now(self, fresh_after: str | None) -> Night:
+        now = time.time()
+        return Night(slot=now, until=now + self.schedule.window, fresh_after=fresh_after)
+
+    def _tells_its_failure(self, run_id: str | None) -> bool:
+        """Its message can name a page, so it stays in the run's events, where `forget` looks."""
+        return run_id is not None and Run(self._output / "runs" / run_id).outcome() == "failed"
 
     def _record(self, incident: Incident) -> None:
         incidents = sorted([*self.stored.incidents, incident], key=lambda each: each.at)

@@ -41,7 +41,8 @@ def running(settings: Settings) -> Iterator[str]:
     folder(output).mkdir(parents=True, exist_ok=True)
     with locked(output, "daemon"), heartbeat(heartbeat_file(output)):
         scheduler_state = SchedulerState(output, Schedule(config.schedule))
-        report = Report(output, lambda: scheduler_state.stored)
+        scheduler_state.follow_config(config, None)
+        report = Report(output, lambda: scheduler_state.stored, lambda: settings.config)
         queries = QueryClient(settings, lambda: report.status()["state"] in ("running", "waiting"))
         buttons = Buttons(scheduler_state, settings)
         with (
@@ -75,7 +76,7 @@ def _scheduler(
         if settings.config.schedule != before:
             scheduler_state.follow(Schedule(settings.config.schedule))
             slots.reschedule(scheduler_state.schedule)
-        scheduler_state.update(config_error=settings.error)
+        scheduler_state.follow_config(settings.config, settings.error)
 
     def sample_gpu() -> None:
         if scheduler_state.stored.working:
@@ -111,6 +112,6 @@ def _work_nights(scheduler_state: SchedulerState, settings: Settings) -> None:
             scheduler_state.untold_miss = False
             tell("missed")
         if result := work(scheduler_state, settings):
-            log.info("The night's outcome: %s. %s", result.status, result.message)
+            log.info("The night's outcome: %s.", result.status)
             scheduler_state.end_night(result.status, result.message, (result.run or {}).get("id"))
             tell(result.status, result.run)

@@ -1,7 +1,7 @@
 """What the daemon remembers across restarts, and tells those who watch its output folder."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,6 +17,8 @@ class Night(BaseModel):
     slot: float
     until: float
     attempts: int = 0
+    fresh_after: str | None = None
+    """Start afresh, until a run with an id after this one has fixed its pages."""
 
 
 class Incident(BaseModel):
@@ -49,11 +51,17 @@ class State(BaseModel):
     night: Night | None = None
     working: bool = False
     """A child process is running."""
+    working_since: float = 0
     waiting: str | None = None
     """Why the night's run is not running yet."""
+    retry_at: float | None = None
+    settings: dict[str, dict[str, Any]] | None = None
+    """Those that the next run would train with."""
+    has_token: bool = True
     paused: bool = False
     config_error: str | None = None
     webhook_error: str | None = None
+    day_sync_error: str | None = None
     incidents: list[Incident] = []
     gpu: Gpu | None = None
 

@@ -38,7 +38,8 @@ def stored_token(output: Path) -> str:
 
 def watch(config: Config, token: str | None = None) -> AbstractContextManager[str]:
     """Serve the read-only dashboard of the config's output folder, and yield its URL."""
-    return serving(config, token or new_token(), Report(config.training.output_dir))
+    report = Report(config.training.output_dir, config=lambda: config)
+    return serving(config, token or new_token(), report)
 
 
 @contextmanager

@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from agent.config import Config
-from agent.errors import AgentError
+from agent.errors import AgentError, DeadEndError
 from agent.exam.generation import generate_questions
 from agent.exam.grading import Scores, rejection_reason
-from agent.exam.questions import ExamQuestion, own_questions
+from agent.exam.questions import ExamQuestion, owners_questions
 from agent.hashing import digest, stable_fraction
 from agent.lessons.sampler import LessonSampler
 from agent.model.base import release_memory
 from agent.model.inference import InferenceModel, load_inference_model, recall
 from agent.runs.cache import base_scores
+from agent.runs.damage import damaged_file, read_json
 from agent.runs.event_log import EventLog
 from agent.runs.events import VERSION
 from agent.runs.finalize import staged_adapter
@@ -56,7 +57,7 @@ class Examiner:
 
     def score(self, run: Run, adapter: Path | None, file: Path) -> Scores:
         """Examine a run's model. `file` keeps its results by hash, so each is measured once."""
-        known = json.loads(file.read_bytes())["marks"] if file.exists() else {}
+        known = (read_json(file) or {}).get("marks", {})
         inference = cache(lambda: load_inference_model(run.record(), adapter, self.device))
         questions = self.generated + self.own
         keys = [digest(repr((question.question, question.answers))) for question in questions]
@@ -83,9 +84,12 @@ def examine(log: EventLog, config: Config) -> str | None:
     """Why the run's staged adapter must not be promoted; None if it passes."""
     run, output = log.run, config.training.output_dir
     log.stage("exam")
-    exam_set = json.loads((run.checkpoints / _EXAM_SET).read_bytes())
+    try:
+        exam_set = json.loads((file := run.checkpoints / _EXAM_SET).read_bytes())
+    except ValueError:
+        raise DeadEndError(f"{file} is damaged. `run` or `train` starts afresh.") from None
     generated = [ExamQuestion(**question) for question in exam_set["questions"]]
-    own = own_questions(config.exam)
+    own = owners_questions(config)
     examiner = Examiner(generated, own, exam_set["texts"], config.training.device)
     results = {
         "new": examiner.score(run, staged_adapter(run), run.folder / "marks.json"),
@@ -106,14 +110,15 @@ def examine(log: EventLog, config: Config) -> str | None:
         to_beat = {}
         log.note("An earlier model holds removed pages, so any sound model replaces it.")
     reason = rejection_reason(results["new"], results["base"], to_beat, config.study.enabled)
-    _report(log, results, generated, exam_set["titles"], reason)
+    _report(log, results, generated, exam_set["titles"], to_beat, reason)
     return reason
 
 
 def _baselines(output: Path, run: Run) -> dict[str, Run]:
     """The current model of this corpus, and the best other one, so that drops cannot add up."""
     current = current_model(output)
-    kin = [r for r in stored_models(output) if r.corpus == run.corpus]
+    whole = [r for r in stored_models(output) if not damaged_file(r.adapter)]
+    kin = [r for r in whole if r.corpus == run.corpus]
     baselines = {"current": current} if current and current in kin else {}
     # A model that was rolled back from, or that may not be used, sets no standard.
     older = [r for r in kin if current and r < current and r.outcome() == "promoted"]
@@ -125,6 +130,20 @@ def _baselines(output: Path, run: Run) -> dict[str, Run]:
     return baselines
 
 
+def _why_it_passed(new: Scores, to_beat: dict[str, Scores]) -> str:
+    if not to_beat:
+        return "It is sound, and it replaces models that hold removed pages."
+    behind = any(
+        sum(new.generated) < sum(old.generated) or sum(new.own) < sum(old.own)
+        for old in to_beat.values()
+    )
+    if behind:
+        return (
+            "It is sound. It got fewer right than an earlier model, by no more than chance would."
+        )
+    return "It is sound, and no worse than the models before it."
+
+
 def _score(right: Sequence[bool]) -> dict[str, int]:
     return {"correct": sum(right), "total": len(right)}
 
@@ -134,6 +153,7 @@ def _report(
     results: dict[str, Scores],
     generated: Sequence[ExamQuestion],
     titles: dict[str, str],
+    to_beat: dict[str, Scores],
     reason: str | None,
 ) -> None:
     new, by_page = results["new"], defaultdict(list)
@@ -155,7 +175,7 @@ def _report(
     log.emit(
         "exam",
         passed=reason is None,
-        reason=reason or "It is sound, and no worse than the models before it.",
+        reason=reason or _why_it_passed(new, to_beat),
         scores=scores,
         worst_pages=[{"identity": i, "title": titles[i], **pages[i]} for i in missed[:5]],
     )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.config import ExamConfig
+from agent.config import Config, ExamConfig
 from agent.errors import InputError
 from agent.model.prompt import LONGEST_QUESTION
+from agent.runs.asked import added_questions
 from agent.sources.files import read_bytes
 from agent.storage import decode
 from agent.words import contains, units
@@ -61,3 +62,9 @@ def read_questions(file: Path) -> list[ExamQuestion]:
 
 def own_questions(config: ExamConfig) -> list[ExamQuestion]:
     return read_questions(config.questions) if config.questions else []
+
+
+def owners_questions(config: Config) -> list[ExamQuestion]:
+    """Those of `exam.questions`, and those that the owner added on the dashboard."""
+    added = added_questions(config.training.output_dir)
+    return own_questions(config.exam) + [ExamQuestion(text, [answer]) for text, answer in added]

@@ -15,6 +15,7 @@ from agent.runs.events import VERSION, Event, heartbeat, read_events
 from agent.runs.finalize import drop_progress
 from agent.runs.folders import Run
 from agent.runs.stopping import Paused, StopConditions
+from agent.runs.unfinished import failed_by_itself, has_checkpoint, how_it_goes_on
 from agent.storage import explain
 
 MOST_FAILURES = 3
@@ -32,19 +33,19 @@ def attempt(log: EventLog, config: Config, stop: StopConditions) -> Iterator[Eve
                 version=VERSION,
                 pid=os.getpid(),
                 host=socket.gethostname(),
-                model_name=config.training.model_name,
+                model_name=(run.record() if run.resumable() else config.training).model_name,
                 resumed=run.resumable(),
             )
             yield failure
         except Paused as pause:
             cause = "The time ran out" if pause.reason == "time" else "Stopped on request"
-            onward = "`train --resume` or the next `run`" if run.resumable() else "A new run"
-            message = f"{cause}. {onward} goes on from here."
+            message = f"{cause}. {how_it_goes_on(run)}"
             failure.update(status="paused", reason=pause.reason, message=message)
             log.emit("finished", **failure)
         except Exception as error:
-            failure.update(status="failed", message=explain_failure(error, run.output))
-            if not _worth_resuming(run, error):
+            message = explain_failure(error, run.output)
+            failure.update(status="failed", stage=log.current_stage, message=message)
+            if not _worth_resuming(run, error, failure):
                 drop_progress(run)
             log.emit("finished", **failure)
             if isinstance(error, InputError):
@@ -62,7 +63,10 @@ def explain_failure(error: Exception, output: Path) -> str:
     return f"Unexpected {type(error).__name__}: {error}. The log has the traceback."
 
 
-def _worth_resuming(run: Run, error: Exception) -> bool:
-    failures = sum(event.get("status") == "failed" for event in read_events(run.events))
-    saved = run.checkpoints.is_dir() and any(run.checkpoints.iterdir())
-    return saved and failures + 1 < MOST_FAILURES and not isinstance(error, DeadEndError)
+def _worth_resuming(run: Run, error: Exception, failure: Event) -> bool:
+    if isinstance(error, DeadEndError) or not has_checkpoint(run):
+        return False
+    # However often the user's own files are at fault, that costs no checkpoint.
+    if isinstance(error, InputError) or not failed_by_itself(failure):
+        return True
+    return sum(map(failed_by_itself, read_events(run.events))) + 1 < MOST_FAILURES

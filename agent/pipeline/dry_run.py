@@ -2,18 +2,23 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
 from agent.config import Config
-from agent.exam.questions import own_questions
+from agent.exam.questions import owners_questions
 from agent.model.files import locate
 from agent.pipeline.reading import read_trainable, weighted
 from agent.runs.stopping import StopConditions
 
+if TYPE_CHECKING:
+    from agent.lessons.setup import TrainingSetup
+
 _CPU_OVERHEAD = 350 * 2**20
 """Compiled kernels, and gaps in the heap."""
+_MARGIN_SECONDS = 14 * 60
+"""What the daemon keeps of a window for stopping, and the run for its exam."""
 
 
 def dry_run(folder: Path, config: Config) -> dict[str, Any]:
@@ -24,7 +29,7 @@ def dry_run(folder: Path, config: Config) -> dict[str, Any]:
 
     seconds = StopConditions(config.training).seconds_left()
     processes = config.training.processes or 1
-    own_questions(config.exam)  # A fault in that file would stop the real run.
+    owners_questions(config)  # A fault in that file would stop the real run.
     setup = make_setup(weighted(corpus.pages), config, model, seconds, processes, None)
     plan, footprint = setup.plan, setup.footprint
     free = free_memory(footprint.device) - footprint.weights()
@@ -33,6 +38,7 @@ def dry_run(folder: Path, config: Config) -> dict[str, Any]:
     if footprint.device.type == "cpu":
         memory += psutil.Process().memory_info().rss + _CPU_OVERHEAD
     steps = math.ceil(plan.expected_tokens / plan.step_tokens)
+    duration = steps * plan.step_tokens / setup.speed
     return {
         "pages": len(corpus.pages),
         "corpus_tokens": setup.corpus_tokens,
@@ -42,6 +48,20 @@ def dry_run(folder: Path, config: Config) -> dict[str, Any]:
         "device": str(footprint.device),
         "memory_bytes": memory,
         "checkpointed_layers": memory_plan.checkpointed,
-        "seconds": steps * plan.step_tokens / setup.speed,
+        "seconds": duration,
+        "nightly": _in_the_window(setup, steps, duration),
         "notes": [*corpus.notes, *filter(None, [setup.coverage(plan.expected_tokens)])],
     }
+
+
+def _in_the_window(setup: "TrainingSetup", steps: int, seconds: float) -> dict[str, Any]:
+    """In a scheduled run, an automatic length is cut, and a fixed one pauses."""
+    hours = setup.config.schedule.window_hours
+    usable = max(0.8 * hours * 3600, hours * 3600 - _MARGIN_SECONDS)
+    nights = 1
+    if setup.plan.fixed_length:
+        nights = math.ceil(seconds / min(usable, 60 * (setup.config.training.max_minutes or 1e9)))
+    elif seconds > usable:
+        steps = max(1, int(steps * usable / seconds))
+    note = setup.coverage(steps * setup.plan.step_tokens) if seconds > usable else None
+    return {"window_hours": hours, "steps": steps, "nights": nights, "note": note}

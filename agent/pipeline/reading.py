@@ -1,21 +1,26 @@
 """Reading the pages for a run, and fixing them in its snapshot."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from agent.config import Config
 from agent.corpus.reading import Corpus, CorpusPage, read_corpus
 from agent.errors import InputError
-from agent.hashing import sha256
 from agent.model.files import locate, revision_of
 from agent.pipeline.forget import purge_removed_pages
+from agent.pipeline.page_changes import count_changes
 from agent.runs.event_log import EventLog
 from agent.runs.finalize import abandon, last_resumable
 from agent.runs.folders import Run
 from agent.runs.record import RunRecord
 from agent.runs.removed import removed_pages, trained_pages
-from agent.runs.snapshot import StoredPage, restore_settings, settings_of, take_snapshot
+from agent.runs.snapshot import (
+    StoredPage,
+    fingerprint_of,
+    restore_settings,
+    settings_of,
+    take_snapshot,
+)
 from agent.storage import portable
 
 HIGH_QUALITY_WEIGHT = 2
@@ -50,13 +55,7 @@ def report_changes(log: EventLog, corpus: Corpus, previous: Run | None) -> None:
         log.notify({"type": "note", "message": note})
     before = trained_pages(previous) if previous else {}
     now = {page.identity: page.digest for page in corpus.pages}
-    log.emit(
-        "corpus",
-        pages=len(now),
-        added=len(now.keys() - before.keys()),
-        changed=sum(before.get(identity, digest) != digest for identity, digest in now.items()),
-        removed=len(before.keys() - now.keys()),
-    )
+    log.emit("corpus", pages=len(now), **count_changes(before, now))
 
 
 def make_record(
@@ -64,32 +63,25 @@ def make_record(
 ) -> RunRecord:
     name, settings = config.training.model_name, settings_of(config)
     revision = revision_of(name, locate(name))
-    contents = sorted((page.identity, page.digest, page.weight) for page in corpus.pages)
+    contents = [(page.identity, page.digest, page.weight) for page in corpus.pages]
     return RunRecord(
         corpus=portable(folder, config.training.output_dir),
         settings=settings,
         revision=revision,
-        fingerprint=sha256(json.dumps([contents, settings, revision], sort_keys=True)),
+        fingerprint=fingerprint_of(contents, settings, revision),
         promote=promote,
         seconds=min(seconds, 1e9),  # JSON has no infinity.
     )
 
 
-def is_unchanged(record: RunRecord, previous: Run) -> bool:
-    """Whether there is nothing to gain by training again. Twice the time helps a cut run."""
-    before, plan = previous.record(), previous.load("plan") or {}
-    cut = plan["expected_tokens"] < 0.9 * (plan["total_steps"] - 1) * plan["step_tokens"]
-    return before.fingerprint == record.fingerprint and not (
-        cut and record.seconds > 2 * before.seconds
-    )
-
-
-def start_afresh(log: EventLog, record: RunRecord, corpus: Corpus) -> None:
-    """Move the pages from memory into the run's snapshot, which training reads."""
-    run = log.run
-    while unfinished := last_resumable(run.output, run.located(record.corpus)):
-        abandon(unfinished, f"run {run.id} took its place")
+def abandon_unfinished(log: EventLog, folder: Path) -> None:
+    while unfinished := last_resumable(log.run.output, folder):
+        abandon(unfinished, f"run {log.run.id} took its place")
         log.note(f"Starting afresh, in place of the unfinished run {unfinished.id}.")
+
+
+def snapshot_pages(run: Run, record: RunRecord, corpus: Corpus) -> None:
+    """Move the pages from memory into the run's snapshot, which training reads."""
     digests = {page.identity: page.digest for page in corpus.pages}
     take_snapshot(run, record, digests, weighted(corpus.pages))
     corpus.pages.clear()

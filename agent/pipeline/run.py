@@ -1,5 +1,6 @@
 """A night, for `train` and `run` alike: sync, read, train, examine, promote, export."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,21 +11,24 @@ from agent.config import Config
 from agent.errors import AgentError, DeadEndError, InputError
 from agent.export.current import export_current, export_is_stale
 from agent.pipeline.attempt import attempt, explain_failure
+from agent.pipeline.choosing import is_unchanged, run_to_continue
 from agent.pipeline.launcher import launcher_group, with_launcher_settings
+from agent.pipeline.page_changes import mark_read
 from agent.pipeline.reading import (
-    is_unchanged,
+    abandon_unfinished,
     make_record,
     read_pages,
     report_changes,
     resumed_config,
-    start_afresh,
+    snapshot_pages,
 )
 from agent.pipeline.result import TrainResult, result_of
+from agent.pipeline.syncing import nightly_sync
 from agent.runs.event_log import EventLog
 from agent.runs.events import Event, Listener, last_event
-from agent.runs.finalize import finish, last_completed, last_resumable, recover, store_verdict
+from agent.runs.finalize import apply_verdict, finish, last_completed, last_resumable, recover
 from agent.runs.folders import Run, new_run
-from agent.runs.models import current_model, prune_models, use_model
+from agent.runs.models import current_model, prune_models
 from agent.runs.removed import removed_pages
 from agent.runs.stopping import StopConditions
 from agent.storage import locked
@@ -39,9 +43,15 @@ class RunOptions:
     nightly: bool = False
     """Sync first, go on with an unfinished run, and train only if anything changed."""
     resume: bool = False
+    fresh: bool = False
+    """Train from the base model, even if a run is unfinished or nothing has changed."""
     promote: bool = False
     """Replace a current model that came from another folder too."""
     until: float | None = None
+
+    @property
+    def continuing(self) -> bool:
+        return self.nightly and not self.fresh
 
 
 def run_pipeline(
@@ -54,8 +64,11 @@ def run_pipeline(
         if group and group.rank:
             return _follow_leader(group, config)
         with locked(output, "training"):
-            recovered = recover(output)
-            resumed = last_resumable(output, folder) if options.nightly or options.resume else None
+            recovered, resumed = recover(output), None
+            if options.resume:
+                resumed = last_resumable(output, folder)
+            elif options.continuing:
+                resumed = run_to_continue(folder, config)
             if resumed or not options.resume:
                 result = _run_stages(resumed, config, options, stop, group, listeners)
             elif recovered and recovered.corpus == folder:
@@ -80,6 +93,7 @@ def _run_stages(
     listeners: Sequence[Listener],
 ) -> TrainResult:
     folder, output = options.folder.resolve(), config.training.output_dir
+    read_at = time.time()
     if not options.nightly:  # `train` names a bad file before it makes a run.
         with suppress(*[InputError] if resumed else []):  # A snapshot is enough to go on from.
             corpus = read_pages(folder, config)
@@ -89,9 +103,9 @@ def _run_stages(
     with attempt(log, config, stop) as failure:
         # Sync and read.
         if options.nightly:
-            _sync(log, config, stop)
+            nightly_sync(log, config, stop)
             log.stage("reading")
-            corpus = read_pages(folder, config)
+            read_at, corpus = time.time(), read_pages(folder, config)
         if resumed:
             if options.nightly and removed_pages(resumed):
                 raise DeadEndError("Abandoned: a page in its snapshot has since been removed.")
@@ -103,11 +117,12 @@ def _run_stages(
             log.stage("loading")
             replaces = options.promote or current is None or current.corpus == folder
             record = make_record(folder, corpus, config, replaces, stop.seconds_left())
-            if options.nightly and previous and is_unchanged(record, previous):
-                message = f"Nothing has changed since run {previous.id}.{_export(log, config)}"
-                log.emit("finished", status="unchanged", message=message)
-                return result_of(run, {"status": "unchanged", "message": message})
-            start_afresh(log, record, corpus)
+            abandon_unfinished(log, folder)
+            if options.continuing and previous and is_unchanged(record, previous):
+                mark_read(previous, read_at, config)
+                return _end_unchanged(log, config, previous)
+            mark_read(run, read_at, config)
+            snapshot_pages(run, record, corpus)
 
         # Train and examine. Imported late, so that a night with nothing to do never loads torch.
         from agent.exam.examiner import examine
@@ -119,9 +134,7 @@ def _run_stages(
 
         # Promote and export. After a crash in here, `recover` completes the run.
         with stop.deferring():
-            store_verdict(run, verdict)
-            if verdict["status"] == "promoted":
-                use_model(output, run.id)
+            verdict = apply_verdict(run, verdict)
             verdict["message"] += _export(log, config)
             log.notify(finish(run, verdict))
             with suppress(OSError, AgentError):  # The next run prunes again.
@@ -130,29 +143,20 @@ def _run_stages(
     return result_of(run, failure)
 
 
-def _sync(log: EventLog, config: Config, stop: StopConditions) -> None:
-    if not config.secret("NOTION_TOKEN"):
-        log.note("NOTION_TOKEN is not set, so nothing was synced.")
-        return
-    from agent.sync.syncer import sync
-
-    log.stage("sync")
-    counts = dict.fromkeys(("added", "changed", "removed", "unchanged", "failed"), 0)
-    try:
-        with stop.deferring():
-            report = sync(config, progress=log.progress, should_stop=stop.reached)
-    except AgentError as error:
-        log.emit("synced", **counts, error=str(error))
-    else:
-        log.emit("synced", **{name: getattr(report, name) for name in counts}, error=None)
-    stop.check()
+def _end_unchanged(log: EventLog, config: Config, previous: Run) -> TrainResult:
+    refused = previous.outcome() == "rejected" and previous != current_model(previous.output)
+    message = f"Nothing has changed since run {previous.id}"
+    message += ", which failed its exam. `run --fresh` tries again." if refused else "."
+    finished = {"status": "unchanged", "message": message + _export(log, config)}
+    log.emit("finished", **finished)
+    return result_of(log.run, finished)
 
 
 def _verdict(run: Run, rejection: str | None, promote: bool) -> Event:
     if rejection:
-        return {"status": "rejected", "message": f"{rejection} The current model is unchanged."}
+        return {"status": "rejected", "message": f"{rejection} It was not promoted."}
     if promote:
-        return {"status": "promoted", "message": f"Run {run.id} is the current model."}
+        return {"status": "promoted", "message": f"Run {run.id} became the current model."}
     return {
         "status": "kept",
         "message": "The current model came from another folder, so it stays. "

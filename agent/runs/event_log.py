@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 class EventLog:
     run: Run
     listeners: Sequence[Listener]
-    _stage: str = ""
+    current_stage: str | None = None
     _progress_time: float = 0.0
 
     def emit(self, type: str, **fields: Any) -> None:
@@ -37,10 +37,10 @@ class EventLog:
         self.emit("note", message=message)
 
     def stage(self, stage: str) -> None:
-        self._stage = stage
+        self.current_stage = stage
         self.emit("stage", stage=stage)
 
     def progress(self, done: int, total: int | None) -> None:
         if time.monotonic() - self._progress_time >= 1:
             self._progress_time = time.monotonic()
-            self.emit("progress", stage=self._stage, done=done, total=total)
+            self.emit("progress", stage=self.current_stage, done=done, total=total)

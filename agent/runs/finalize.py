@@ -4,7 +4,8 @@ from pathlib import Path
 
 from agent.runs.events import Event, append_event
 from agent.runs.folders import Run, list_runs
-from agent.runs.models import use_model
+from agent.runs.links import restore_links
+from agent.runs.models import models_lock, promote
 from agent.storage import PARTIAL, fsync, remove
 
 COMPLETED = ("promoted", "kept", "rejected")
@@ -25,12 +26,22 @@ def last_resumable(output: Path, corpus: Path) -> Run | None:
     return next((run for run in runs if run.resumable() and run.corpus == corpus), None)
 
 
-def store_verdict(run: Run, verdict: Event) -> None:
-    """Move the adapter into place. With the verdict stored, each later step can be repeated."""
+def apply_verdict(run: Run, verdict: Event) -> Event:
+    """Store the model, and promote it if it may be. Gives the verdict as it then stands.
+
+    With the verdict stored first, each later step can be repeated.
+    """
     run.store("verdict", verdict)
     if staged_adapter(run).exists():
         staged_adapter(run).rename(run.adapter)
         fsync(run.folder)
+    if verdict["status"] == "promoted" and (choice := promote(run)):
+        message = (
+            f"Run {choice.run} was made current while this one trained, so it stays. "
+            f"`use {run.id}` makes this one current."
+        )
+        return {"status": "kept", "message": message}
+    return verdict
 
 
 def finish(run: Run, verdict: Event) -> Event:
@@ -53,14 +64,13 @@ def abandon(run: Run, why: str) -> None:
 
 def recover(output: Path) -> Run | None:
     """Finish what a crash left half done. Needs the training lock. Gives a run it completed."""
+    with models_lock(output):
+        restore_links(output)
     completed = None
     for run in list_runs(output):
         if run.outcome() not in COMPLETED and (verdict := run.load("verdict")):
             if staged_adapter(run).exists() or run.adapter.exists():
-                store_verdict(run, verdict)
-                if verdict["status"] == "promoted":
-                    use_model(output, run.id)
-                finish(run, verdict)
+                finish(run, apply_verdict(run, verdict))
                 completed = run
         elif not run.resumable():
             drop_progress(run)

@@ -6,13 +6,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from agent.errors import AgentError
+from pydantic import ValidationError
+
+from agent.runs.damage import DamagedError, read_json
 from agent.runs.events import VERSION, Outcome, last_event, read_events
 from agent.runs.record import RunRecord
 from agent.storage import write_text
 
 _ID_FORMAT = "%Y%m%d-%H%M%S"
 _ID_GLOB = "[0-9]" * 8 + "-" + "[0-9]" * 6
+_DISPENSABLE = ("removed", "exam", "read")
+"""Records that are written again, or that a run can do without."""
 
 
 @dataclass(frozen=True, order=True)
@@ -22,6 +26,10 @@ class Run:
     @property
     def id(self) -> str:
         return self.folder.name
+
+    @property
+    def began(self) -> float:
+        return datetime.strptime(self.id, _ID_FORMAT).replace(tzinfo=UTC).timestamp()
 
     @property
     def output(self) -> Path:
@@ -57,7 +65,10 @@ class Run:
         return self.located(self.record().corpus) if (self.folder / "run.json").exists() else None
 
     def record(self) -> RunRecord:
-        return RunRecord.model_validate(self.load("run"))
+        try:
+            return RunRecord.model_validate(self.load("run"))
+        except ValidationError:
+            raise self._damaged(self.folder / "run.json") from None
 
     def outcome(self) -> Outcome | None:
         """How the run ended; None while it runs, or if it was interrupted."""
@@ -79,12 +90,14 @@ class Run:
 
     def load(self, name: str) -> dict[str, Any] | None:
         file = self.folder / f"{name}.json"
-        if not file.exists():
-            return None
-        record: dict[str, Any] = json.loads(file.read_bytes())
-        if record.pop("version") > VERSION:
-            raise AgentError(f"{file} was written by a newer hldp-agent. Upgrade this one.")
+        record = read_json(file)
+        if record is None and file.exists() and name not in _DISPENSABLE:
+            raise self._damaged(file)
         return record
+
+    def _damaged(self, file: Path) -> DamagedError:
+        way_out = f"delete {self.folder} and any export of it; `run` then trains a new model"
+        return DamagedError(file, way_out)
 
 
 def list_runs(output: Path) -> list[Run]:

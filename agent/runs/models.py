@@ -5,9 +5,25 @@ from contextlib import AbstractContextManager, contextmanager
 from fcntl import LOCK_EX, LOCK_NB, LOCK_SH, flock
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from agent.errors import AgentError, InputError
+from agent.runs.damage import DamagedError, damaged_file, read_json
+from agent.runs.events import VERSION
 from agent.runs.folders import Run, list_runs
-from agent.storage import PARTIAL, fsync, locked, remove
+from agent.runs.links import linked_run, restore_links, set_link
+from agent.storage import PARTIAL, locked, remove, write_text
+
+
+class Choice(BaseModel):
+    """output/choice.json: the model that the user last made current, and when, by run ids."""
+
+    version: int = VERSION
+    run: str
+    started: str
+    """The newest run at the time."""
+    stored: str
+    """The newest run that had a model."""
 
 
 def models_lock(output: Path) -> AbstractContextManager[None]:
@@ -31,35 +47,55 @@ def stored_model(output: Path, run_id: str) -> Run:
 
 
 def current_model(output: Path, link: str = "current") -> Run | None:
-    path = output / link
-    if path.is_symlink() and path.exists():
-        return Run(output / "runs" / path.readlink().parent.name)
-    return None
+    return linked_run(output / link)
 
 
 def require_current(output: Path) -> Run:
     if run := current_model(output):
-        return run
+        return require_whole(run)
     raise AgentError(f"{output} has no current model. `train corpus/` or `run` makes one.")
 
 
-def use_model(output: Path, run_id: str) -> Run:
-    """Point `output/current` at a run's adapter, and `output/previous` at the one it replaces."""
-    with models_lock(output):
-        run = stored_model(output, run_id)
-        current = current_model(output)
-        if current and current != run:
-            _link(output, "previous", current)
-        _link(output, "current", run)
+def require_whole(run: Run) -> Run:
+    if file := damaged_file(run.adapter):
+        raise DamagedError(file, "train a new model with `run`. `use RUN` takes another stored one")
     return run
 
 
-def _link(output: Path, name: str, run: Run) -> None:
-    partial = output / f".{name}{PARTIAL}"
-    partial.unlink(missing_ok=True)
-    partial.symlink_to(run.adapter.relative_to(output))
-    partial.replace(output / name)
-    fsync(output)
+def use_model(output: Path, run_id: str) -> Run:
+    """Make a model current, as the user's choice, which a run in progress does not undo."""
+    with models_lock(output):
+        run = require_whole(stored_model(output, run_id))
+        newest, stored = list_runs(output)[-1], stored_models(output)[-1]
+        choice = Choice(run=run.id, started=newest.id, stored=stored.id)
+        write_text(output / "choice.json", choice.model_dump_json())
+        _make_current(run)
+    return run
+
+
+def last_choice(output: Path) -> Choice | None:
+    """The user's choice, while that model is current."""
+    stored, current = read_json(output / "choice.json"), current_model(output)
+    return Choice(**stored) if stored and current and stored.get("run") == current.id else None
+
+
+def promote(run: Run) -> Choice | None:
+    """Make a run's model current, unless the user has chosen one since it began: give that."""
+    with models_lock(run.output):
+        choice = last_choice(run.output)
+        if choice and choice.started >= run.id and choice.run != run.id:
+            return choice
+        _make_current(run)
+    return None
+
+
+def _make_current(run: Run) -> None:
+    """Point `output/current` at a run's adapter, and `output/previous` at the one it replaces."""
+    restore_links(run.output)
+    current = current_model(run.output)
+    if current and current != run:
+        set_link(run.output / "previous", current)
+    set_link(run.output / "current", run)
 
 
 @contextmanager
@@ -71,6 +107,8 @@ def in_use(run: Run) -> Iterator[None]:
 
 
 def delete_model(run: Run) -> None:
+    """Needs the models lock."""
+    restore_links(run.output)
     # The rename comes first so that a crash never leaves half an adapter under its real name.
     doomed = run.folder / f".adapter{PARTIAL}"
     remove(doomed)

@@ -2,15 +2,18 @@
 
 import math
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agent.errors import InputError
+from agent.errors import AgentError, InputError
 from agent.runs.events import last_event
+from agent.runs.finalize import COMPLETED
 from agent.runs.folders import Run, list_runs
-from agent.runs.models import current_model
+from agent.runs.models import current_model, last_choice
 from agent.runs.removed import removed_pages
 from agent.runs.summary import RunSummary, modified
+from agent.runs.unfinished import has_checkpoint, how_it_goes_on
 
 _STEP_FIELDS = ("step", "loss", "learning_rate", "tokens", "tokens_per_second", "elapsed_seconds")
 _RESCAN_SECONDS = 10
@@ -23,6 +26,7 @@ class Watcher:
         self.output = output
         self._runs: list[Run] = []
         self._removed: dict[str, int] = {}
+        self._contender: Run | None = None
         self._scanned: object = None
         self._newest = RunSummary(Run(output / "runs" / "none"))
         self._earlier: dict[str, RunSummary] = {}
@@ -37,6 +41,9 @@ class Watcher:
         stage = summary.field("stage", "stage") if running else None
         training = running and stage in ("training", None)
         progress = {name: summary.field("progress", name) for name in ("done", "total")}
+        model = self._summary(current) if current else None
+        stopped = run and run["status"] in ("paused", "interrupted")
+        unfinished = stopped or (not running and summary.run.resumable())
         return {
             "stage": stage,
             "progress": progress if running and "progress" in summary.latest else None,
@@ -47,7 +54,9 @@ class Watcher:
             **summary.curve(),
             "run": run,
             "last_run": self._summary(ended[-1]) if run and ended else None,
-            "current_model": self._summary(current) if current else None,
+            "current_model": model,
+            **self._passed_over(model),
+            "unfinished": _unfinished(summary.run) if unfinished else None,
             "removed_pages": {id: count for id, count in self._removed.items() if count},
         }
 
@@ -82,8 +91,29 @@ class Watcher:
             newest = latest_run(self._runs) or Run(self.output / "runs" / "none")
             if newest != self._newest.run:
                 self._newest = RunSummary(newest).refresh()
+            self._contender = self._find_contender()
             self._scanned = key
         return current
+
+    def _find_contender(self) -> Run | None:
+        """The last completed run that was meant to become current, or that was just rejected."""
+        for run in reversed(self._runs):
+            status = self._summary(run)["status"]
+            if status in COMPLETED:
+                latest = status == "rejected" and run == self._newest.run
+                if status == "promoted" or latest or _was_to_replace(run, status):
+                    return run
+        return None
+
+    def _passed_over(self, model: dict[str, Any] | None) -> dict[str, Any]:
+        """A run that ended after the current model's, and whether its rejection still stands."""
+        newer = self._summary(self._contender) if self._contender else None
+        if newer and model and (newer["updated_at"] or 0) <= (model["updated_at"] or 0):
+            newer = None
+        stands = bool(newer and newer["status"] == "rejected")
+        if newer and stands and (choice := last_choice(self.output)):
+            stands = choice.stored < newer["id"]
+        return {"newer_run": newer, "rejection_stands": stands}
 
     def _summary(self, run: Run) -> dict[str, Any]:
         if run == self._newest.run:
@@ -91,6 +121,16 @@ class Watcher:
         if run.id not in self._earlier:
             self._earlier[run.id] = RunSummary(run, with_curve=False)
         return self._earlier[run.id].refresh().to_json()
+
+
+def _was_to_replace(run: Run, status: str) -> bool:
+    with suppress(AgentError):
+        return run.record().promote
+    return status == "rejected"  # Its record is lost.
+
+
+def _unfinished(run: Run) -> dict[str, Any]:
+    return {"checkpoint": run.resumable() and has_checkpoint(run), "advice": how_it_goes_on(run)}
 
 
 def latest_run(runs: list[Run]) -> Run | None:

@@ -79,6 +79,8 @@ class RunSummary:
         if kind == "step":
             self._add_loss(event["step"], event["loss"])
         elif kind == "started":
+            # A resume trains the base that the run began with, whatever the config says by then.
+            event["model_name"] = self.field("started", "model_name") or event.get("model_name")
             for stale in ("finished", "stage", "progress"):
                 self.latest.pop(stale, None)
         elif kind == "stage":
@@ -144,6 +146,7 @@ class RunSummary:
             "updated_at": max((event["ts"] for event in self.latest.values()), default=None),
             "host": self.field("started", "host"),
             "model_name": self.field("started", "model_name"),
+            "resumed": bool(self.field("started", "resumed")),
             "device": self.field("plan", "device"),
             "steps": self.field("step", "step"),
             "loss": self.field("step", "loss"),

@@ -2,10 +2,12 @@
 
 import { act, request } from "./api.js";
 import { $, el, fill, setText, withCode } from "./dom.js";
+import { keepingFocus } from "./focus.js";
 import { moment, percent } from "./format.js";
 
 const POLL_MS = 2000;
 const REFUSAL_MS = 15000;
+const canControl = document.body.dataset.controls === "true";
 const links = [...document.querySelectorAll("nav a")];
 const modules = new Map(
   await Promise.all(links.map(async (link) => [link, await import(`./${link.hash.slice(1)}.js`)])),
@@ -57,12 +59,14 @@ function showProblems() {
       advice: lost.body?.error ?? "If the daemon is gone, start it with `hldp-agent serve`.",
     });
   }
-  const box = ({ level, title, cause, advice }) =>
+  const box = ({ kind, level, title, cause, advice }) =>
     el("div", { className: `problem ${level}` },
       el("h2", {}, title),
       cause && el("p", { className: "cause" }, cause),
-      advice && el("p", { className: "muted" }, withCode(advice)));
-  fill($("problems"), problems.map(box));
+      advice && el("p", { className: "muted" }, withCode(advice)),
+      kind === "removed" && canControl && el("button",
+        { type: "button", className: "small", onclick: forgetRemoved }, "Delete these models"));
+  keepingFocus($("run") ?? links[0], () => fill($("problems"), problems.map(box)));
   document.body.classList.toggle("stale", Boolean(lost));
   const training = status?.stage === "training" && status.step && status.total_steps;
   const failing = problems.some(({ level }) => level === "error");
@@ -76,16 +80,28 @@ function showControls() {
   // aria-disabled, unlike disabled, lets a button keep the keyboard's focus.
   $("run").ariaDisabled = Boolean(lost || status.daemon.paused || status.state === "running");
   $("pause").ariaDisabled = Boolean(lost);
+  $("fresh").ariaDisabled = Boolean(lost || status.state === "running");
   setText("pause", status.daemon.paused ? "Resume" : "Pause");
 }
 
-function button(id, path) {
+function forgetRemoved() {
+  const current = status.current_model?.id in status.removed_pages;
+  const cost = current ? " One is the current model, so there will be none until the next run." : "";
+  if (confirm(`Delete these models and their exports for good?${cost}`)) {
+    act(() => request("removed/forget", "POST"));
+  }
+}
+
+function button(id, path, confirmed = () => true) {
   $(id)?.addEventListener("click", () => {
-    if ($(id).ariaDisabled !== "true") act(() => request(path(), "POST"));
+    if ($(id).ariaDisabled !== "true" && confirmed()) act(() => request(path(), "POST"));
   });
 }
 
+if (!canControl) $("fresh")?.remove();
 button("run", () => "run");
+button("fresh", () => "run?fresh=true", () =>
+  !status.unfinished?.checkpoint || confirm("Abandon the unfinished run, and delete its checkpoints?"));
 button("pause", () => (status.daemon.paused ? "resume" : "pause"));
 addEventListener("acted", ({ detail }) => {
   refusal = detail && { cause: detail, at: Date.now() };

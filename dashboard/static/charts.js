@@ -1,11 +1,10 @@
 // uPlot, dressed in the page's colours and fitted to its box.
 
-import { count, day, moment } from "./format.js";
+import { clock, count, day, moment } from "./format.js";
 
 const colour = (name) => () => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const shown = (format) => (_, value) => (value == null ? "–" : format(value));
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
-const DAY = 86400;
 
 const axis = (options) => ({
   stroke: colour("muted"),
@@ -53,7 +52,14 @@ export function lossChart(box) {
   };
 }
 
+// Runs stand side by side at equal distances: several in one hour are as common as one a night.
 export function scoreChart(box) {
+  let times = [];
+  const name = (index) => {
+    if (!(index in times)) return "";
+    const sameDay = times.filter((time) => day(time) === day(times[index]));
+    return `${day(times[index])}${sameDay.length > 1 ? `\n${clock(times[index])}` : ""}`;
+  };
   const line = (label, name, dash) => ({
     label,
     dash,
@@ -63,26 +69,31 @@ export function scoreChart(box) {
     points: { size: 6, fill: colour(name) },
     value: shown((value) => `${Math.round(value)}%`),
   });
-  return chart(box, {
+  const draw = chart(box, {
     scales: {
-      x: { range: (_, low, high) => [low - DAY / 2, high + DAY / 2] },
+      x: { time: false, range: () => [-0.5, times.length - 0.5] },
       y: { range: [0, 100] },
     },
     axes: [
       axis({
-        size: 30,
+        size: 44,
         space: 70,
         grid: { show: false },
-        incrs: [1, 2, 7, 14, 28, 56, 112, 364].map((days) => days * DAY),
-        values: (_, ticks) => ticks.map(day),
+        incrs: WHOLE_STEPS,
+        values: (_, ticks) => ticks.map((tick) => name(Math.abs(tick))),
       }),
       axis({ size: 48, values: (_, ticks) => ticks.map((tick) => `${tick}%`) }),
     ],
     series: [
-      { label: "Night", value: shown(moment) },
+      { label: "Run", value: shown((index) => moment(times[index])) },
       line("New model", "accent"),
       line("Your questions", "good"),
       line("Base model", "muted", [4, 4]),
     ],
   });
+  return (started, lines) => {
+    const moved = String(started) !== String(times);
+    times = started;
+    draw([[...times.keys()], ...lines], moved);
+  };
 }

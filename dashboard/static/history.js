@@ -1,6 +1,7 @@
 import { act, request } from "./api.js";
 import { lossChart, scoreChart } from "./charts.js";
-import { $, badge, el, fill, span } from "./dom.js";
+import { $, badge, el, fill, span, withCode } from "./dom.js";
+import { keepingFocus } from "./focus.js";
 import { changes, duration, moment, percent, plural, share } from "./format.js";
 
 const FIRST_ROWS = 14;
@@ -11,6 +12,7 @@ const sides = ["left", "right"].map((id) => ({
   card: $(id),
   select: $(`${id}-run`),
   draw: lossChart($(id).querySelector(".chart")),
+  picked: null,
 }));
 
 let runs = [];
@@ -21,7 +23,7 @@ export async function update(status) {
   const { run, current_model: model, problems } = status;
   // History is large and changes rarely, so it is fetched on a sign of change, or once a minute.
   const sign = JSON.stringify([
-    run?.id, run?.status, status.stage, model?.id, problems, Math.floor(status.now / 60),
+    run?.id, run?.status, status.stage, Boolean(status.step), model?.id, problems, Math.floor(status.now / 60),
   ]);
   if (sign === seen) return;
   runs = await request("history");
@@ -34,7 +36,8 @@ export async function update(status) {
 }
 
 function showRows() {
-  fill($("runs"), (showAll ? runs : runs.slice(0, FIRST_ROWS)).map(row));
+  const shown = showAll ? runs : runs.slice(0, FIRST_ROWS);
+  keepingFocus($("runs-title"), () => fill($("runs"), shown.map(row)));
   $("more").hidden = showAll || runs.length <= FIRST_ROWS;
   $("more").textContent = `Show all ${runs.length}`;
 }
@@ -44,10 +47,12 @@ function row(run) {
   const aside = (text, tone = "muted") => text && span(`aside ${tone}`, text);
   const { new: fresh, current } = run.exam?.scores ?? {};
   const [score, before] = [share(fresh?.generated), share(current?.generated)];
-  const explained = !["promoted", "unchanged"].includes(run.status);
+  // What a completed run said of the current model was true only at the time.
+  const told = run.status === "rejected" ? run.exam?.reason ?? run.message
+    : !["promoted", "kept", "unchanged"].includes(run.status) && run.message;
   return el("tr", {},
-    cell("when", run.started_at ? moment(run.started_at) : run.id),
-    cell("outcome", badge(run.status), aside(explained && run.message),
+    cell("when", run.started_at && moment(run.started_at), aside(run.id, "muted id")),
+    cell("outcome", badge(run.status), aside(told && withCode(told)),
       aside(run.synced?.error && `Sync failed: ${run.synced.error}`, "bad")),
     cell("", run.corpus && [plural(run.corpus.pages, "page"), aside(changes(run.corpus))]),
     cell("number", score != null && `${percent(score)} right`,
@@ -63,7 +68,9 @@ function choice(run) {
   const older = runs.some(({ current, id }) => current && id > run.id);
   const label = run.status === "rejected" ? "Use anyway" : older ? "Roll back" : "Make current";
   const onclick = () => act(() => use(run)).then(() => $("runs-title").focus());
-  return el("button", { type: "button", onclick, ariaLabel: `${label}: ${run.id}` }, label);
+  const button = el("button", { type: "button", onclick, ariaLabel: `${label}: ${run.id}` }, label);
+  button.dataset.run = run.id;
+  return button;
 }
 
 async function use(run) {
@@ -85,17 +92,19 @@ function showScores() {
   if (!examined.length) return;
   const line = (model, kind) =>
     examined.map((run) => share(run.exam.scores[model]?.[kind])).map((s) => s && s * 100);
-  const nights = examined.map((run) => run.started_at);
-  drawScores([nights, line("new", "generated"), line("new", "own"), line("base", "generated")]);
+  const times = examined.map((run) => run.started_at);
+  drawScores(times, [line("new", "generated"), line("new", "own"), line("base", "generated")]);
 }
 
 async function showChoices() {
   const trained = runs.filter((run) => run.steps);
+  // A side shows what the reader picked for it, or else the newest run that is not shown.
+  const picks = sides.map(({ picked }) => trained.find(({ id }) => id === picked));
+  const others = trained.filter((run) => !picks.includes(run));
   sides.forEach(({ card, select }, i) => {
-    const chosen = trained.find(({ id }) => id === select.value) ?? trained[i];
+    const chosen = picks[i] ?? others.shift();
     card.hidden = trained.length <= i;
-    fill(select, trained.map(({ id, started_at: started, status }) =>
-      el("option", { value: id }, `${moment(started)} · ${status}`)));
+    fill(select, trained.map(({ id, status }) => el("option", { value: id }, `${id} · ${status}`)));
     select.value = chosen?.id;
   });
   await compare();
@@ -130,7 +139,12 @@ function shares(parts) {
   ];
 }
 
-for (const { select } of sides) select.addEventListener("change", () => act(compare));
+for (const side of sides) {
+  side.select.addEventListener("change", () => {
+    side.picked = side.select.value;
+    act(compare);
+  });
+}
 $("more").addEventListener("click", () => {
   showAll = true;
   showRows();

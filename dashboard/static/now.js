@@ -1,17 +1,9 @@
 import { lossChart } from "./charts.js";
-import { $, badge, el, fill, pair, setText, span } from "./dom.js";
+import { $, badge, el, fill, pair, setText, span, withCode } from "./dom.js";
 import { changes, clock, count, duration, gibibytes, moment, plural } from "./format.js";
 import { verdict } from "./verdict.js";
 
-const STAGES = {
-  sync: "Syncing Notion",
-  reading: "Reading the pages",
-  loading: "Loading the model",
-  lessons: "Writing lessons",
-  training: "Training",
-  exam: "Examining the new model",
-  export: "Exporting the current model",
-};
+const ORIGINS = { rolled_back: "rolled back to", chosen: "chosen by you" };
 const drawLoss = lossChart($("loss-chart"));
 
 export function update(status) {
@@ -28,54 +20,34 @@ export function update(status) {
   showFacts(status);
 }
 
-function words(status) {
-  const { state, stage, daemon, progress, last_run: last } = status;
-  const steps = status.step ? `Step ${count(status.step)} of ${count(status.total_steps)}` : "";
-  if (state === "running") {
-    if (daemon.paused && daemon.working) return ["Pausing", "Saving a checkpoint first."];
-    const total = progress?.total ? `of ${count(progress.total)}` : "so far";
-    const done = progress ? `${count(progress.done)} ${total}` : "";
-    const download = stage === "loading" ? "A first download can take many minutes." : "";
-    return [STAGES[stage] ?? "Starting", done || download || (stage === "training" ? steps : "")];
-  }
-  if (state === "waiting") return ["Waiting", daemon.waiting ?? "The run is about to start."];
-  const saved = status.run?.status === "paused" && steps ? `${steps} is saved. ` : "";
-  if (state === "paused" && daemon.paused) return ["Paused", `${saved}No run starts until you resume.`];
-  if (state === "paused") return ["Paused", `${saved}The next run continues from there.`];
-  if (state === "interrupted") return ["Interrupted", steps];
-  if (status.problems.some(({ level }) => level === "error")) {
-    return ["Needs attention", status.current_model ? "The current model still works." : ""];
-  }
-  return [last?.status === "kept" ? "Idle" : "Up to date", last?.message ?? ""];
-}
-
 function showHero(status) {
-  const { state, stage, progress, eta_seconds: eta, next_run: next, now } = status;
-  const [headline, detail] = words(status);
-  const failing = status.problems.some(({ level }) => level === "error");
-  setText("headline", headline);
-  setText("detail", detail);
-  $("light").className = `light ${state === "idle" && failing ? "failed" : state}`;
+  const { state, stage, progress, daemon, headline, eta_seconds: eta, next_run: next, now } = status;
+  setText("headline", headline.title);
+  fill($("detail"), withCode(headline.detail));
+  $("light").className = `light tone-${headline.tone}`;
 
   const running = state === "running";
   const [big, small] =
     eta != null ? [`${duration(eta)} left`, `Training ends at about ${clock(now + eta)}`]
-    : state === "waiting" ? ["", `The window closes at ${clock(status.daemon.until)}`]
+    : state === "waiting" && daemon.retry_at
+      ? [`Next attempt in ${duration(daemon.retry_at - now)}`, `At ${clock(daemon.retry_at)}`]
+    : state === "waiting" ? ["", `The window closes at ${clock(daemon.until)}`]
     : next && !running ? [`Next run in ${duration(next - now)}`, moment(next)]
     : ["", ""];
   setText("eta", big);
   setText("eta-clock", small);
 
-  const unfinished = ["paused", "interrupted"].includes(status.run?.status) && status.step;
+  const unfinished = status.unfinished?.checkpoint && status.step;
   const stepping = running ? stage === "training" : unfinished;
   const [done, total] = stepping ? [status.step, status.total_steps] : [progress?.done, progress?.total];
   $("progress").hidden = !running && !unfinished;
   if (total) $("progress").value = (done ?? 0) / total;
   else $("progress").removeAttribute("value");
 
-  $("stages").hidden = !running;
+  $("stages").hidden = !running || headline.kind === "finishing";
   const items = [...$("stages").children];
-  const at = items.findIndex((item) => item.dataset.stages.split(" ").includes(stage));
+  const at = stage === "export" ? items.length
+    : items.findIndex((item) => item.dataset.stages.split(" ").includes(stage));
   const synced = status.run?.synced && !status.run.synced.error;
   items.forEach((item, i) => {
     item.className = i >= at ? "" : item.dataset.stages === "sync" && !synced ? "skipped" : "done";
@@ -105,21 +77,24 @@ function showTraining(status) {
     ] : tile("Device", status.run.device, (device) => device.toUpperCase()));
 }
 
-function showVerdict({ run, last_run: last, current_model: current }) {
-  const examined = [run, last, current].find((each) => each?.exam?.scores?.new);
+function showVerdict({ run, last_run: last, newer_run: newer, current_model: current }) {
+  const examined = [run, last, newer, current].find((each) => each?.exam?.scores?.new);
   const why = current ? "The current model took no exam." : "The first exam will tell.";
   fill($("verdict"), examined ? verdict(examined) : el("p", { className: "muted" }, why));
 }
 
-function showFacts({ run, last_run: last, current_model: model, next_run: next, daemon, gpu }) {
+function showFacts(status) {
+  const { run, last_run: last, current_model: model, next_run: next, mirror, daemon, gpu } = status;
   const aside = (text) => text && span("aside muted", text);
   const corpus = run?.corpus ?? last?.corpus;
   const unscheduled = daemon.paused ? "When you resume" : "None is scheduled";
   fill($("facts"),
-    pair("Current model", model?.id ?? "None yet", aside(model?.model_name)),
+    pair("Current model", model?.id ?? "None yet",
+      aside(model?.model_name), aside(ORIGINS[status.model?.origin])),
     last && pair("Last run", badge(last.status), last.updated_at && ` ${moment(last.updated_at)}`),
     pair("Next run", next ? moment(next) : unscheduled,
       aside(next && `${daemon.cron} in ${daemon.timezone}`)),
+    mirror.synced_at && pair("Last sync", moment(mirror.synced_at)),
     corpus && pair("Corpus", plural(corpus.pages, "page"), aside(changes(corpus))),
     run?.status === "running" && pair("Machine", run.host, aside(gpu?.name)),
     run?.validation && pair("Held-out loss", run.validation.loss.toFixed(3)),

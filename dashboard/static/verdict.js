@@ -35,7 +35,7 @@ export function verdict(run) {
     el("li", {}, span("title", title), span("number muted", `${correct}/${total}`));
   return [
     el("p", { className: `answer ${tone}` }, text),
-    el("p", { className: "muted" }, `Run of ${moment(run.started_at)}. ${reason ?? ""}`),
+    el("p", { className: "muted" }, `Run ${run.id}, of ${moment(run.started_at)}. ${reason ?? ""}`),
     bars(scores, "generated", "Questions made from your pages"),
     bars(scores, "own", "Your own questions"),
     after != null && before != null && el("p", { className: "muted general" },

@@ -8,6 +8,9 @@ import socket
 import time
 from datetime import UTC, datetime
 
+import numpy as np
+from safetensors.numpy import save_file
+
 from agent.runs.folders import Run
 
 DAY = 86400
@@ -85,5 +88,7 @@ def write_run(output, events, days_ago=0, adapter=False, **started):
         os.utime(run.events, (began, began))
     if adapter:
         run.adapter.mkdir()
-        (run.adapter / "adapter_model.safetensors").write_bytes(b"weights")
+        save_file({"weights": np.array([began])}, run.adapter / "adapter_model.safetensors")
+        for name in ("adapter_config.json", "tokenizer.json"):
+            (run.adapter / name).write_text("{}")
     return run

@@ -57,7 +57,7 @@ def test_history_compares_two_runs_and_rolls_back(serve, visit, models, output):
     with page.expect_event("dialog") as asked:
         page.get_by_role("button", name="Roll back").press("Enter", no_wait_after=True)
     assert "2 pages since deleted" in asked.value.message
-    asked.value.shut_down()
+    asked.value.dismiss()
     expect(page.locator("#runs-title")).to_be_focused()
     assert current_model(output) == new
 
