@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 def environment(**extra):
     """The environment of a child process: this checkout, no Hub, none of the user's secrets."""
     inherited = {k: v for k, v in os.environ.items() if not k.endswith("_TOKEN")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each child compiles the product anew.
     return {**inherited, "PYTHONPATH": str(ROOT), "HF_HUB_OFFLINE": "1", **extra}
 
 
@@ -53,7 +54,7 @@ def command(*args):
 @pytest.fixture(scope="session")
 def run_command():
     """Run the command line to its end: forked, unless its environment needs a new interpreter."""
-    usual = read_at_start(os.environ)
+    usual = read_at_start(environment())
 
     def run(args, **options):
         if read_at_start(options["env"]) != usual:

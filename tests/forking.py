@@ -5,6 +5,8 @@ import os
 import runpy
 import sys
 import tempfile
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 # Python or a library reads these as it loads, which in a forked child is already past.
@@ -17,13 +19,17 @@ multiprocessing.set_forkserver_preload(["tests.preload"])
 
 
 def read_at_start(env):
-    return {name: value for name, value in env.items() if name.startswith(READ_AT_START)}
+    names = {name for name in env if name.startswith(READ_AT_START)} - {"HF_HUB_CACHE"}
+    return {name: env[name] for name in names}
 
 
-def run_agent(*args):
-    """What `python -m agent` does."""
+def run_module(name, *args):
+    """What `python -m` does."""
     sys.argv[1:] = map(str, args)
-    runpy.run_module("agent", run_name="__main__", alter_sys=True)
+    runpy.run_module(name, run_name="__main__", alter_sys=True)
+
+
+run_agent = partial(run_module, "agent")
 
 
 def _child(function, args, cwd, env, streams):
@@ -33,6 +39,8 @@ def _child(function, args, cwd, env, streams):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    if cache := env.get("HF_HUB_CACHE"):
+        import_module("huggingface_hub.constants").HF_HUB_CACHE = cache
     with open(0, closefd=False) as sys.stdin:
         function(*args)
 

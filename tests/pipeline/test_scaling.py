@@ -1,18 +1,15 @@
 import json
 import os
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.conftest import environment, free_port
+from tests.conftest import free_port
+from tests.forking import run_module
 from tests.project import Project
 
 pytestmark = pytest.mark.xdist_group("scaling")  # They share `alone`.
-BIN = Path(sys.executable).parent
 STEPS = 30
 # With pages this short, a step holds one document, or two, or three: one process is often idle.
 SETTINGS = {"max_steps": STEPS, "batch_size": 1, "max_seq_length": 96, "save_steps": 4}
@@ -21,17 +18,6 @@ SETTINGS = {"max_steps": STEPS, "batch_size": 1, "max_seq_length": 96, "save_ste
 def losses(project):
     by_step = {event["step"]: event["loss"] for event in project.events("step")}
     return pytest.approx(list(by_step.values()), rel=2e-3)
-
-
-def launch(project, *launcher):
-    return subprocess.run(
-        [*launcher, "-m", "agent", "train", "corpus", "--json"],
-        cwd=project.folder,
-        env=environment(GLOO_SOCKET_IFNAME="lo"),
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
 
 
 @pytest.fixture
@@ -53,13 +39,20 @@ def alone(tmp_path_factory, tiny_model):
 
 @pytest.mark.parametrize("launcher", ["torchrun", "accelerate"])
 def test_two_launched_processes_give_the_losses_of_one(project, alone, launcher):
-    options = {
-        "torchrun": ["--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port"],
-        "accelerate": ["launch", "--multi_gpu", "--num_processes=2", "--main_process_port"],
-    }
-    done = launch(project, BIN / launcher, *options[launcher], free_port())
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["status"] == "promoted"
+    module, options = {
+        "torchrun": (
+            "torch.distributed.run",
+            "--nproc-per-node=2 --master-addr=127.0.0.1 --master-port",
+        ),
+        "accelerate": (
+            "accelerate.commands.accelerate_cli",
+            "launch --multi_gpu --num_processes=2 --main_process_port",
+        ),
+    }[launcher]
+    args = *options.split(), free_port(), "-m", "agent", "train", "corpus", "--json"
+    with project.fork(module, *args, function=run_module, GLOO_SOCKET_IFNAME="lo") as child:
+        assert child.wait() == 0, child.stderr
+        assert json.loads(child.stdout)["status"] == "promoted"
     assert (len(project.runs), len(project.events("step"))) == (1, STEPS)
     assert project.events("plan")[0]["processes"] == 2
     assert alone == losses(project)
