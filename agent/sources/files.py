@@ -3,22 +3,25 @@
 import os
 import re
 import stat
+import tomllib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO
 
+import yaml
+
 from agent.errors import InputError
 from agent.sources.ids import split_id
+from agent.sources.shapes import writable
+from agent.sources.tables import columns
 
 MARKDOWN = (".md", ".markdown")
 HLDP = ".hldp"
 MAX_FILE_BYTES = 32 * 2**20
 _LITTER = {"__macosx", "__pycache__", "node_modules", "$recycle.bin", "@eadir"}
 _FRONT_MATTER = re.compile(
-    r"\s*(---|\+\+\+)[ \t]*\n((?:(?:#.*)?\n)*+[\w\"'][^\n:=]{0,60}[:=].*\n(?:.*\n){0,500}?)"
-    r"(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
+    r"\s*+(---|\+\+\+)[ \t]*\n((?:.*\n){1,500}?)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
 )
-_FIELD = re.compile(r"^(\w[^\n:=]{0,60})[:=](.+)", re.M)
 
 
 def split_suffix(name: str) -> tuple[str, str]:
@@ -71,14 +74,20 @@ def read_bytes(path: Path) -> bytes:
 
 
 def first_column(table: IO[bytes]) -> str:
-    """The name of the column that holds the titles, in a CSV file as Notion writes it."""
-    return table.readline(400).decode("utf-8-sig", "ignore").partition(",")[0].strip('" \r\n')
+    """The name of the column that holds the titles, in a database's CSV file."""
+    return next(iter(columns(table)), "")
 
 
 def split_front_matter(text: str) -> tuple[list[tuple[str, str]], str]:
-    """The one-line fields of a YAML or TOML header, and the text after it."""
+    """The text fields of a YAML or TOML header, and the text after it. A faulty one is text."""
     match = _FRONT_MATTER.match(text)
     if not match:
         return [], text
-    fields = [(name.strip(), value.strip(" \t\"'")) for name, value in _FIELD.findall(match[2])]
-    return fields, text[match.end() :]
+    try:
+        is_toml = match[1] == "+++"
+        fields = tomllib.loads(match[2]) if is_toml else yaml.load(match[2], yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return [], text
+    if not isinstance(fields, dict):
+        return [], text
+    return [(k, writable(v)) for k, v in fields.items() if isinstance(v, str)], text[match.end() :]

@@ -10,16 +10,25 @@ from agent.hldp import Block, Tag, one_line, pipe_row, toggle
 UNTITLED = "Untitled"
 MAX_NESTING = 40
 """Quotes and callouts deeper than this give their content flat."""
+STRUCK = "\ufdef"
+"""Stands where struck-out text was, until `without_struck` has mended the spaces around it."""
+_STRUCK = re.compile(rf"( ?){STRUCK}[{STRUCK} ]*+")
 # Links into Notion are ids, and hosted files expire within the hour.
 _NOT_CONTENT = re.compile(
-    r"\w+://(?:[^/]*\.)?notion(?:\.so|\.site|\.com|-static\.com|usercontent\.com)(?:[/?#]|$)"
+    r"\w+://(?:(?:www|app|file)\.)?notion\.(?:so|com)/.*[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}"
+    r"|\w+://[^/]*\.notion(?:-static|usercontent)\.com/"
     r"|\w+://[^/]*amazonaws\.com/secure\.notion-static|\w+://prod-files-secure\.",
     re.I,
 )
-_PERSONAL_QUERY = re.compile(r"\?(?:[^#]*&)?(?:utm_\w+|\w*(?:token|key|secret|sig\w*))=.*", re.I)
+_PERSONAL_PARAMETER = re.compile(
+    r"(?:utm_\w+|fbclid|gclid|mc_[ce]id|x-(?:amz|goog)-[\w-]+|sig"
+    r"|[\w-]*(?:token|secret|signature|(?:api|access|auth)[_-]?key))=|\w*key=[\w%=-]{16}",
+    re.I,
+)
+_UNWRITABLE = re.compile(r"[\0\ud800-\udfff]")  # Notion lets half an emoji through.
 _EXTERNAL = re.compile(r"(?:https?|ftp)://|mailto:|tel:", re.I)
 _PAGE_URL = re.compile(
-    r"https?://(?:[\w-]+\.)?notion\.(?:so|site|com)/(?:[\w-]+/)?(?:([\w%-]{1,500})-)?[0-9a-f]{32}"
+    r"https?://(?:www\.|app\.)?notion\.(?:so|com)/(?:[\w-]{1,100}/)?([\w%-]{1,500})-[0-9a-f]{32}"
     r"(?:[?#][\w=&#%-]*)?",
     re.A,
 )
@@ -29,24 +38,43 @@ def is_external(url: str) -> bool:
     return bool(_EXTERNAL.match(url)) and not _NOT_CONTENT.match(url)
 
 
+def writable(text: str) -> str:
+    return _UNWRITABLE.sub("", text)
+
+
 def prose(text: str) -> str:
     """Text less what pasting leaves: no-break spaces, and all but the title in a Notion link."""
     text = text.replace("\xa0", " ")
     if "notion." not in text:
         return text
-    return _PAGE_URL.sub(lambda url: unquote(url[1] or "").replace("-", " "), text)
+    return _PAGE_URL.sub(lambda url: unquote(url[1]).replace("-", " "), text)
+
+
+def without_struck(text: str) -> str:
+    def gap(match: re.Match[str]) -> str:
+        ends_clause = text[match.end() : match.end() + 1] in ".,;:!?)\n"
+        return " " * (" " in match[0] and not ends_clause and match.start() > 0)
+
+    return _STRUCK.sub(gap, text)
 
 
 def link(label: str, url: str | None) -> str:
     """A link's label, followed by its address if that leads out of the workspace."""
-    if not url or not is_external(url):
+    if not url or not is_external(url) or (STRUCK in label and not label.strip(STRUCK + " ")):
         return label
     address, words = url.removeprefix("mailto:").removeprefix("tel:"), label.rstrip()
-    if not words:
-        return label + address
     if _bare(words) == _bare(address):
         return label
-    return f"{words} ({_PERSONAL_QUERY.sub('', address)}){label[len(words) :]}"
+    address = _impersonal(address)
+    return f"{words} ({address}){label[len(words) :]}" if words else label + address
+
+
+def _impersonal(address: str) -> str:
+    """Less the parameters that track a reader or let one in."""
+    address, mark, fragment = address.partition("#")
+    path, _, query = address.partition("?")
+    kept = "&".join(part for part in query.split("&") if not _PERSONAL_PARAMETER.match(part))
+    return path + "?" * bool(kept) + kept + mark + fragment
 
 
 def _bare(address: str) -> str:
@@ -54,9 +82,15 @@ def _bare(address: str) -> str:
 
 
 def list_item(
-    text: str, children: Sequence[Block], rules: HldpConfig, checked: bool | None = None
+    text: str,
+    children: Sequence[Block],
+    rules: HldpConfig,
+    checked: bool | None = None,
+    number: str = "",
 ) -> list[Block]:
     """An item and what is nested in it, flat. An export writes a toggle as an item too."""
+    if number and text.strip() and checked is None:
+        text = f"{number}. {text.strip()}"
     if children and checked is None:
         folded = toggle(text, children, rules)
         if folded[0].tag:
@@ -65,6 +99,7 @@ def list_item(
         text = ""
     if checked is not None and text.strip():
         text = f"[{'x' if checked else ' '}] {text.strip()}"
+        text = f"{number}. {text}" if number else text
     return [Block(Tag.LIST_ITEM, text), *children]
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from agent.sources.ids import plain_id
-from agent.sources.shapes import UNTITLED, link, prose
+from agent.sources.shapes import UNTITLED, link, prose, writable
 
 Json = dict[str, Any]
 Names = Callable[[str, str, str | None], str]
@@ -14,15 +14,10 @@ Names = Callable[[str, str, str | None], str]
 
 REFERENCE_LIMIT = 25
 MALFORMED = (KeyError, TypeError, AttributeError, ValueError)
-_UNWRITABLE = re.compile(r"[\0\ud800-\udfff]")  # Notion lets half an emoji through.
 
 
 def as_given(kind: str, id: str, given: str | None) -> str:
     return given or ""
-
-
-def writable(text: str) -> str:
-    return _UNWRITABLE.sub("", text)
 
 
 def rich_text(items: Iterable[Json] | None, names: Names, links: bool = True) -> str:
