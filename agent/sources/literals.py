@@ -20,18 +20,19 @@ _FENCED = re.compile(
 _MATHS = re.compile(
     r"^( *+)(\$(?:\$ *+$|\$?\\begin\b)(?:[^$\n]|\n(?!\s*\n))*+(?<!\n\n)\$\$?)", re.M
 )
-_MAY_OPEN = r"(?<![^\s(\[\"“‘（「~>：，。、；])\*(?![\s)\]\"'/\\,;]|\.\w)"
-_MAY_CLOSE = r"(?<![\s(\[/\\])\*(?![\w(/\\]|\.\w)(?<!'\*(?='))(?<!\"\*(?=\"))"
-_ANYWHERE = re.compile(
-    rf"(?=\*)(?<!\*)(?:(?!{_MAY_OPEN}|{_MAY_CLOSE}|(?<!\S)\*(?!\S))\*(?!\*)"  # 40*30, COUNT(*)
-    r"|(?<=[A-Za-z0-9)])\*{2,}+(?=\d)|\*{4,}+(?=\d{4})|(?<=\S )\*{4,}+(?=[ .,]|$)"
-    r"|\*\*(?=/\*)|(?<=/)\*\*(?=/))"  # x**2, ****1234, src/**/*.py
-    r"|~(?<!~~)(?!~)"  # 3~5 days
-    r"|__(?<!\w__)[a-z_]++(?<=__)(?=\.\w|\()"  # __init__.py
-    r"|^ *+\d{4,}+\.(?= )",  # A year opens no list.
-    re.M,
+_STARS = re.compile(r"\*\**")
+_EMPHASIS = re.compile(
+    r"(?<![^\s(\[\"“‘（「~>：，。、；])\*(?![\s)\]/\\,;]|\.\w)(?<!\"\*(?=\"))"  # It may open,
+    r"|(?<![\s(\[/\\])\*(?![\w(/\\]|\.\w)(?<!'\*(?='))(?<!\"\*(?=\"))"  # close,
+    r"|(?<!\S)\*(?!\S)"  # or be a bullet. In 40*30 and COUNT(*) it is none of these.
 )
-_ESCAPED_OR_TYPED = re.compile(r"\\[\\*_~]|" + _ANYWHERE.pattern, re.M)
+# x**2, ****1234, a masked word, src/**/*.py
+_TYPED_STARS = re.compile(
+    r"(?<=[A-Za-z0-9)])\*++\d|\*{4,}+\d{4}|(?<=\S )\*{4,}+(?![^\s.,])|\*\*/\*|(?<=/)\*\*/"
+)
+_TILDE = re.compile(r"~(?<![~\\]~)(?!~)")  # 3~5 days
+_DUNDER = re.compile(r"__(?<![\w\\]__)[a-z_]++(?<=__)(?=\.\w|\()")
+_YEAR = re.compile(r"(\n *+\d{4,}+)\.(?= )")
 _PATH = re.compile(r"(?<![^\s(\[`])(?:[^\s\\(\[`]|\\[^\w\s]|\\_)*+\\[^\W_][^\s`*|\]]*+")
 _DEFINITION = re.compile(r"^ *+(\[[^\[\]\n^][^\[\]\n]*+\]): *+(\S*)", re.M)
 _LABEL = re.compile(r"\[[^\[\]\n]*+\]")
@@ -55,14 +56,13 @@ _NEVER_CLOSED = {
     "tr",
 }
 
-_NOTIONS_OWN = (
-    r"^[ >-]*+(?:</?(?:aside|details)> *+)?<img src=[^<>\n]*+>|^[ >-]*+<(?:aside|details)>"
-    r"|</(?:aside|details)> *+$|(?:^|(?<=<details>)) *+<summary>|</summary> *+$"
-    r"|<https?://[^\s<>]*+>"
+_NOTIONS_OWN_OR_BRACKET = re.compile(
+    r"(^[ >-]*+(?:</?(?:aside|details)> *+)?<img src=[^<>\n]*+>|^[ >-]*+<(?:aside|details)>"
+    r"|</(?:aside|details|summary)> *+$|(?:^|(?<=<details>)) *+<summary>|<https?://[^\s<>]*+>)|<"
 )
-_IN_EXPORT = re.compile(
-    rf"({_NOTIONS_OWN})|[\\_<&]|\](?=\([^\s()./:#]*+\))|^ *+(?:\+|>(?=[^\s>]))", re.M
-)
+_LINE_WITH_BRACKET = re.compile(r"\n[^\n<]*+<.*")
+_NO_LINK = re.compile(r"\](?=\([^\s()./:#]++\))")  # handlers[i](event)
+_NO_BLOCK = re.compile(r"(\n *+)(\+|>(?=[^\s>]))")  # Notion writes `- ` and `> `.
 _PAGE_TARGET = re.compile(r"\]\((?!\w+://)[^\s\]]{0,4000}?%20[0-9a-f]{32}(?:_all)?\.(?:md|csv)\)")
 _EXPORTED_TABLE = re.compile(r"\| --- \|\n(?: *\| (?:.*\n){0,50}?.* \|(?:\n|\Z))+")
 _BREAK_IN_CELL = re.compile(r"(?<! \|)\n+|<br ?/?>")
@@ -99,14 +99,28 @@ def _prose(text: str, exported: bool) -> str:
             text = _EXPORTED_TABLE.sub(lambda rows: _BREAK_IN_CELL.sub(" ", rows[0]), text)
     if "|" in text:
         text = _TABLE.sub(_whole_cells, text)
+    text = "\n" + text  # Patterns that start with a character are the fastest.
     if exported:
-        text = _IN_EXPORT.sub(lambda m: m[1] or hide(m[0]), text)
+        text = _LINE_WITH_BRACKET.sub(_typed_brackets, text)
+        for mark in "\\_&":
+            text = text.replace(mark, hide(mark))
+        text = _NO_BLOCK.sub(lambda m: m[1] + hide(m[2]), _NO_LINK.sub(_hidden, text))
         if "]:" in text:
             text = _DEFINITION.sub(lambda m: m[0].replace("[", hide("["), 1), text)
-        return _ANYWHERE.sub(_hidden, text)
-    if "\\" in text:  # A backslash before a letter escapes nothing, so its word is a path.
+    elif "\\" in text:  # A backslash before a letter escapes nothing, so its word is a path.
         text = _PATH.sub(_hidden, text)
-    return _ESCAPED_OR_TYPED.sub(lambda m: m[0] if m[0][0] == "\\" else hide(m[0]), text)
+    text = _TILDE.sub(_hidden, _DUNDER.sub(_hidden, _STARS.sub(_stars, text)))
+    return _YEAR.sub(lambda m: m[1] + hide("."), text)[1:]
+
+
+def _stars(run: re.Match[str]) -> str:
+    text, at = run.string, run.start()
+    typed = _TYPED_STARS.match(text, at) if len(run[0]) > 1 else not _EMPHASIS.match(text, at)
+    return hide(run[0]) if typed and text[at - 1] != "\\" else run[0]
+
+
+def _typed_brackets(line: re.Match[str]) -> str:
+    return "\n" + _NOTIONS_OWN_OR_BRACKET.sub(lambda m: m[1] or hide("<"), line[0][1:])
 
 
 def _hidden(match: re.Match[str]) -> str:
