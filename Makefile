@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers
+# A test loads the merged export in these, as vLLM may.
+TRANSFORMERS_4 := transformers==4.57.6 huggingface-hub==0.36.0 tokenizers==0.22.1
 
 .PHONY: setup demo test lint bench gpu-check
 
@@ -10,6 +12,7 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/transformers4 $(TRANSFORMERS_4)
 	touch $@
 
 demo: setup
@@ -36,4 +39,4 @@ bench: setup $(PEERS)/installed
 
 # It installs nothing, so that it runs without a network: in .venv if there is one.
 gpu-check:
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check $(ARGS)

@@ -9,7 +9,7 @@ from typing import Any
 from agent.config import Config
 from agent.errors import DeadEndError
 from agent.exam.examiner import store_exam_set
-from agent.exam.questions import own_questions
+from agent.exam.questions import owners_questions
 from agent.hldp import parse
 from agent.lessons.mixture import make_sampler, study_sources
 from agent.lessons.passage_set import make_passage_set
@@ -51,7 +51,7 @@ def train_adapter(
     stored = run.load("plan")
     plan = Plan(**stored) if stored else None
     size = group.size if group else config.training.processes or 1
-    reserved = [own.question for own in own_questions(config.exam)]
+    reserved = [own.question for own in owners_questions(config)]
     setup = make_setup(
         read_snapshot(run), config, folder, stop.seconds_left(), size, plan, reserved
     )
