@@ -32,6 +32,7 @@ from agent.storage import decode
 
 FILE_NAME = "config.json"
 EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+READER_MODEL = "deepset/roberta-base-squad2"
 RERANKER_MODEL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 
@@ -196,6 +197,8 @@ class AnswerConfig(Section):
     """Finds sections by their meaning. False: by keywords alone."""
     reranker_model: ModelName | Literal[False] = RERANKER_MODEL
     """Judges which section answers, if any does. False: the share of the question's words does."""
+    reader_model: ModelName | Literal[False] = READER_MODEL
+    """Beside the reranker, tells a section that has the fact from one on its subject."""
     keep_days: NonNegativeFloat = 30
     """How long `serve` stores refused questions, and answers that were marked wrong."""
 
@@ -238,7 +241,9 @@ class Config(Section):
         """Where relative paths start, and where `.env` lies."""
         return self._folder
 
-    def secret(self, name: Literal["NOTION_TOKEN", "DASHBOARD_TOKEN", "ASK_TOKEN"]) -> str | None:
+    def secret(
+        self, name: Literal["NOTION_TOKEN", "DASHBOARD_TOKEN", "ASK_TOKEN", "ANSWER_API_KEY"]
+    ) -> str | None:
         file = self.folder / ".env"
         text = _text(file) if file.is_file() else ""
         stored = dotenv_values(stream=StringIO(text), interpolate=False)

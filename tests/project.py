@@ -15,6 +15,7 @@ PAGES = {
     "notes/Release.hldp": "The release goes out at 10:40. [THINKING]Why so late?[/THINKING]\n",
 }
 KEY = "sk-proj-4fT9xQ2mL7vB1nZ8cK5dR3wY6hJ0aS"
+KEYWORDS_ONLY = {"embedding_model": False, "reranker_model": False}
 LEAD = "Who is the team led by?"
 LUNCH = "When is lunch served?"
 
@@ -31,6 +32,7 @@ class Project:
             "training": training,
             "study": {"enabled": False},
             "exam": {"enabled": False},
+            "answer": dict(KEYWORDS_ONLY),
         }
         self.set()
 

@@ -1,1 +1,1 @@
-"""Finds passages, asks the model, and checks the answer against the pages."""
+"""From a conversation to an answer with its sources; the process that serves it."""

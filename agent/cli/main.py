@@ -47,11 +47,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     gc.set_threshold(100_000)  # At the default, a fifth of torch's import is spent collecting.
     from agent.config import load_config
+    from agent.pipeline.privacy import private_project
     from agent.storage import explain
 
     try:
         args.settings = load_config(args.config, args.set, missing_ok="creates_config" in args)
-        code = args.handler(args) or 0
+        with private_project(args.settings):
+            code = args.handler(args) or 0
         sys.stdout.flush()
         return code
     except AgentError as error:

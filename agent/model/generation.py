@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from transformers import GenerationConfig
 
-from agent.model.base import head_size
 from agent.model.tokenizer import Tokenizer, Tokens
 
 
@@ -79,20 +78,6 @@ def sample_with_soft_targets(
             prompts, tails, torch.stack(steps, 1).cpu().numpy(), strict=True
         )
     ]
-
-
-def batch_size(model: Any, tokens: int) -> int:
-    """How many sequences of `tokens` tokens to generate at once: their cache is the limit."""
-    model_config = model.config
-    head = head_size(model_config)
-    cache = (
-        2
-        * model_config.num_hidden_layers
-        * model_config.num_key_value_heads
-        * head
-        * model.dtype.itemsize
-    )
-    return max(1, min(128, 2 * 2**30 // (cache * tokens)))
 
 
 def chat_parts(tokenizer: Tokenizer, earlier: list[dict[str, str]]) -> tuple[Tokens, Tokens]:

@@ -11,7 +11,8 @@ from peft.tuners.trainable_tokens import TrainableTokensLayer
 from agent.model.adapter import load_adapter
 from agent.model.base import load_base, pick_device
 from agent.model.files import locate
-from agent.model.generation import batch_size, generate
+from agent.model.generation import generate
+from agent.model.memory import batch_size
 from agent.model.prompt import answer_tokens, prompt, short_answer
 from agent.model.tokenizer import Tokenizer
 from agent.runs.record import RunRecord

@@ -1,10 +1,11 @@
 """The one prompt that the model is trained on and asked with."""
 
+import re
+
 from agent.errors import InputError
 from agent.hldp import one_line
-from agent.words import is_chinese
 
-ANSWER_TOKENS = 40
+ANSWER_TOKENS = 64
 LONGEST_ANSWER = 3 * ANSWER_TOKENS
 """Some tokenizers spend three tokens on a Chinese character."""
 LONGEST_QUESTION = 1000
@@ -38,8 +39,14 @@ def prompt(question: str) -> str:
 
 
 def answer_tokens(question: str) -> int:
-    return LONGEST_ANSWER if is_chinese(question) else ANSWER_TOKENS
+    return ANSWER_TOKENS if question.replace("’", "'").isascii() else LONGEST_ANSWER
 
 
 def short_answer(generated: str) -> str:
     return generated.strip().partition("\n")[0].strip()
+
+
+def instruct_sibling(base: str) -> str:
+    if re.search("(?i)instruct|chat", base.rpartition("/")[2]):
+        return base
+    return base.removesuffix("-Base") if base.endswith("-Base") else f"{base}-Instruct"

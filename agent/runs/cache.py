@@ -7,8 +7,14 @@ from agent.runs.folders import Run
 from agent.storage import portable
 
 
-def search_index(output: Path, corpus: Path, version: int) -> Path:
+def search_index(output: Path, corpus: Path, version: int | str) -> Path:
     return output / "cache" / f"search-{version}-{digest(portable(corpus, output))}.sqlite"
+
+
+def search_indexes(output: Path, corpus: Path) -> list[Path]:
+    """Those of every version."""
+    pattern = search_index(output, corpus, "*")
+    return list(pattern.parent.glob(pattern.name))
 
 
 def written_questions(output: Path) -> Path:

@@ -8,7 +8,8 @@ import pytest
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoTokenizer
 
-from agent.answer.loading import answers_to, open_answerer
+from agent.answer.answerer import open_answerer
+from agent.answer.memory import recall_all
 from agent.config import load_config
 from agent.runs.removed import removed_pages
 from tests.project import KEY, LEAD, LUNCH
@@ -25,7 +26,7 @@ def config_of(project):
 
 
 def recalled(project, question):
-    return answers_to([question], config_of(project), with_pages=False)[0]
+    return recall_all([question], config_of(project))[0]
 
 
 def files_holding(project, text):
@@ -71,7 +72,10 @@ def test_a_ruined_run_is_rejected_and_the_current_model_still_answers(learnt):
 def test_an_edit_is_answered_at_once_and_learnt_by_the_next_model(learnt, run):
     learnt.write("Team.md", "# Team\n\nThe team is led by Bo Marsh. She owns 3 services.\n")
     answer = json.loads(run("ask", LEAD, "--json").stdout)
-    assert (answer["answer"], answer["supported"]) == ("The team is led by Bo Marsh.", True)
+    assert (answer["answer"], answer["supported"]) == (
+        "The team is led by Bo Marsh. She owns 3 services.",
+        True,
+    )
     assert answer["source"]["title"] == "Team"
     with open_answerer(config_of(learnt)) as answerer:
         stale = answerer.ask(LEAD, closed_book=True)

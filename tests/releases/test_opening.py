@@ -29,7 +29,7 @@ def test_its_models_are_listed_and_answer(hldp):
     assert first["generated"]["total"]
     status = hldp("status", "--json")
     assert (status["state"], status["step"], status["daemon"]["paused"]) == ("paused", 5, True)
-    assert hldp("ask", QUESTION, "--json")["answer"] == "The office opens at 9:15."
+    assert hldp("ask", QUESTION, "--json")["answer"] == "The office opens at 9:15.\nBe kind."
 
 
 def test_its_paused_run_goes_on_from_its_checkpoint(hldp, tmp_path):
