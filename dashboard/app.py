@@ -1,17 +1,19 @@
 """The routes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from flask import Flask, Response, g, jsonify, render_template, request, send_from_directory
+from flask import Flask, Response, g, render_template, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
 
 from dashboard.guards import add_headers, admit, open_to
-from dashboard.interface import Controls, QueryClient, Reader, Tokens
+from dashboard.interface import Controls, Feedback, QueryClient, QueueFull, Reader, Tokens
+from dashboard.openai_api import add_openai_routes, error_body
 from dashboard.public import without_titles
+from dashboard.queries import add_query_routes
 
 # A tab is templates/NAME.html and static/NAME.js, which exports `update(status)`.
 TABS = {"now": "Now", "history": "History"}
@@ -23,13 +25,16 @@ def create_app(
     reader: Reader,
     controls: Controls | None,
     queries: QueryClient | None,
+    feedback: Feedback | None,
     *,
     tokens: Callable[[], Tokens],
     explained: type[Exception],
+    bad_input: type[Exception],
     explain: Callable[[OSError], str],
 ) -> Flask:
     """Without `controls` the page is read-only. An `explained` error is shown to the user."""
     app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = 8 * 2**20  # A chat client sends the whole conversation.
     app.before_request(lambda: admit(tokens()))
     app.after_request(add_headers)
     # Only the package's script and style sheet are used; importing it would load IPython.
@@ -39,11 +44,6 @@ def create_app(
         if controls is None:
             raise Forbidden(_READ_ONLY)
         return controls
-
-    def query_client() -> QueryClient:
-        if queries is None:
-            raise Forbidden(_READ_ONLY)
-        return queries
 
     @app.get("/")
     def page() -> str:
@@ -98,33 +98,32 @@ def create_app(
             return {"error": error, "removed_pages": removed}, 409
         return reader.status()
 
-    # These are POSTs so that what people look for stays out of addresses and their history.
-    @app.post("/api/pages")
-    @open_to("colleague")
-    def pages() -> dict[str, Any]:
-        return query_client().find_pages(_field("query", str))
+    if queries and feedback:
+        add_query_routes(app, queries, feedback, explained)
+        add_openai_routes(app, queries, feedback, explained)
+    else:
 
-    @app.post("/api/page")
-    @open_to("colleague")
-    def one_page() -> dict[str, Any]:
-        return query_client().page(_field("identity", str))
-
-    @app.post("/api/ask")
-    @open_to("colleague")
-    def ask() -> dict[str, Any]:
-        return query_client().ask(_field("question", str), _field("closed_book", bool))
+        @app.post("/api/<any(pages, page, ask):_>")
+        @app.route("/v1/<path:_>", methods=["GET", "POST"])
+        def no_pages(_: str) -> NoReturn:
+            raise Forbidden(_READ_ONLY)
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> ResponseReturnValue:
-        return jsonify(error=error.description), error.code or 500, error.get_headers()[1:]
+        return _error(str(error.description), error.code or 500, error.get_headers()[1:])
+
+    @app.errorhandler(QueueFull)
+    def too_many(error: QueueFull) -> ResponseReturnValue:
+        return _error(str(error), 429, [("Retry-After", "5")])
 
     @app.errorhandler(explained)
     def impossible(error: Exception) -> ResponseReturnValue:
-        return {"error": str(error)}, 409
+        openai_status = 400 if isinstance(error, bad_input) else 503
+        return _error(str(error), openai_status if request.path.startswith("/v1/") else 409)
 
     @app.errorhandler(OSError)
     def unreadable(error: OSError) -> ResponseReturnValue:
-        return {"error": explain(error)}, 500
+        return _error(explain(error), 500)
 
     return app
 
@@ -136,10 +135,8 @@ def _flag(name: str) -> bool:
     return value == "true"
 
 
-def _field(name: str, kind: type) -> Any:
-    """From the request's JSON object. One that is left out is empty, or false."""
-    body = request.get_json()
-    value = body.get(name, kind()) if isinstance(body, dict) else None
-    if not isinstance(value, kind):
-        raise BadRequest(f"Send a JSON object in which {name} is of type {kind.__name__}.")
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+def _error(
+    message: str, status: int, headers: Iterable[tuple[str, str]] = ()
+) -> ResponseReturnValue:
+    body = error_body(message, status) if request.path.startswith("/v1/") else {"error": message}
+    return body, status, list(headers)

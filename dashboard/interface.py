@@ -1,5 +1,6 @@
 """What the page needs from the program that serves it. docs/dashboard.md lists the fields."""
 
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 
@@ -32,11 +33,32 @@ class Controls(Protocol):
         """
 
 
+class QueueFull(Exception):
+    """Too many requests are waiting already."""
+
+
 class QueryClient(Protocol):
-    """The pages and the model. Any call may take many seconds."""
+    """The pages and the model. Any call may take many seconds, or raise `QueueFull`."""
 
-    def find_pages(self, query: str) -> dict[str, Any]: ...
+    def find_pages(self, query: str, offset: int) -> dict[str, Any]: ...
 
-    def page(self, identity: str) -> dict[str, Any]: ...
+    def page(self, identity: str, heading: str, quote: str) -> dict[str, Any]: ...
 
-    def ask(self, question: str, closed_book: bool) -> dict[str, Any]: ...
+    def readiness(self) -> dict[str, Any]: ...
+
+    def ask(
+        self, question: str, history: Sequence[tuple[str, str]], closed_book: bool
+    ) -> Generator[dict[str, Any]]:
+        """Events: `waiting`, at least every second; pieces of `text`; and last, the `answer`."""
+
+
+class Feedback(Protocol):
+    """Refused questions, and answers that were marked wrong."""
+
+    def mark_wrong(self, question: str, answer: str, pages: Sequence[str], note: str) -> None: ...
+
+    def questions(self) -> list[dict[str, Any]]: ...
+
+    def add_to_exam(self, id: int, answer: str) -> None: ...
+
+    def delete(self, id: int) -> None: ...

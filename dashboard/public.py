@@ -5,7 +5,7 @@ from typing import Any
 # Text that is not listed is blanked, so a new field is private until it is named here.
 _OWN_WORDS = {
     *("id", "parent", "status", "state", "stage", "kind", "level"),
-    *("host", "model_name", "device", "cron", "timezone", "reason", "advice"),
+    *("host", "model_name", "device", "cron", "timezone", "reason", "advice", "waiting"),
 }
 _OWN_WORDS_IN = {("gpu", "name"), ("problems", "title")}
 _PLAIN_PROBLEMS = {"missed", "interrupted", "time", "quiet", "daemon", "disk", "webhook"}
@@ -24,6 +24,4 @@ def without_titles(value: Any, key: str = "", parent: str = "") -> Any:
         return {name: without_titles(each, name, key) for name, each in value.items()}
     if not isinstance(value, str) or key in _OWN_WORDS or (parent, key) in _OWN_WORDS_IN:
         return value
-    if key == "waiting":  # After a failed attempt, the run's own message follows.
-        return value.partition(". ")[0]
     return _HIDDEN if value and key in ("cause", "error", "export_error") else ""

@@ -1,50 +1,88 @@
-"""The daemon's child for the Corpus and Ask tabs: one JSON request a line, one reply a line."""
+"""The child process that answers questions and reads pages.
 
-import json
+Its standard input is a socket. It receives the config, then one request at a time, and replies
+to each with pieces of text, then a result or an error.
+"""
+
 import sys
-from contextlib import ExitStack
-from functools import cache
+import time
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from agent.answer.browse import find_pages, page_details
-from agent.answer.loading import open_answerer
-from agent.answer.search import open_search
-from agent.config import make_config
+from agent.answer.answerer import Answerer, open_answerer
+from agent.answer.browse import find_pages, page_details, page_text
+from agent.answer.types import Turn
+from agent.config import Config
 from agent.errors import AgentError
-from agent.model.prompt import checked_question
 from agent.storage import explain
+
+EMBEDDING_SECONDS = 0.5
+"""The longest that a question waits for the vector index to grow."""
+
+
+class Tasks:
+    def __init__(self, config: Config, parent: Connection, stack: ExitStack) -> None:
+        self._config, self._parent, self._stack = config, parent, stack
+        self._refreshed = -float("inf")
+        self._gpu = self.gpu = True
+
+    @cached_property
+    def _answerer(self) -> Answerer:
+        return self._stack.enter_context(open_answerer(self._config))
+
+    def _as_of(self, moment: float) -> Answerer:
+        """Questions that waited together share one look at the files."""
+        if self.gpu != self._gpu:
+            self._answerer.allow_gpu(self.gpu)
+            self._gpu = self.gpu
+        if self._refreshed < moment:
+            started = time.monotonic()
+            self._answerer.refresh()
+            self._refreshed = started
+        return self._answerer
+
+    def ask(self, at: float, question: str, history: list[Turn], closed_book: bool) -> Any:
+        def show(piece: str) -> None:
+            self._parent.send(("text", piece))
+
+        return self._as_of(at).ask(question, history, closed_book, show).to_json()
+
+    def search(self, at: float, query: str, count: int) -> Any:
+        return [source.to_json() for source in self._as_of(at).search(query, count)]
+
+    def prepare(self, at: float) -> int:
+        """Load the models, embed some sections, and tell how many remain."""
+        answerer = self._as_of(at)
+        answerer.warm_up()
+        return answerer.index_vectors(EMBEDDING_SECONDS)
+
+    def pages(self, query: str, offset: int) -> Any:
+        return find_pages(query, offset, self._config)
+
+    def page(self, identity: str, heading: str, quote: str) -> Any:
+        return page_details(identity, heading, quote, self._config)
+
+    def text(self, identity: str, offset: int, length: int) -> Any:
+        return page_text(identity, offset, length, self._config)
 
 
 def main() -> None:
-    replies, sys.stdout = sys.stdout, sys.stderr  # A library's print must not become a reply.
-    values, folder = json.loads(sys.stdin.readline())
-    config = make_config(values, Path(folder))
-    with ExitStack() as stack:
-        search = cache(
-            lambda: stack.enter_context(open_search(config.corpus.dir.resolve(), config))
-        )
-        answerer = cache(lambda: stack.enter_context(open_answerer(config)))
-
-        def ask(question: str, closed_book: bool) -> dict[str, Any]:
-            question = checked_question(question)
-            answerer().search.update()
-            return answerer().ask(question, closed_book).to_json()
-
-        tasks: dict[str, Any] = {
-            "ask": ask,
-            "pages": lambda query: find_pages(search(), query, config),
-            "page": lambda identity: page_details(identity, config),
-        }
-        for line in sys.stdin:
-            task, *arguments = json.loads(line)
+    with suppress(OSError):  # When memory runs out, the kernel must take this before a run.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    with Connection(sys.stdin.fileno()) as parent, ExitStack() as stack, suppress(EOFError):
+        tasks = Tasks(parent.recv(), parent, stack)
+        while True:
+            tasks.gpu, task, arguments = parent.recv()
             try:
-                reply = tasks[task](*arguments)
+                reply = "result", getattr(tasks, task)(*arguments)
             except AgentError as error:
-                reply = {"error": str(error)}
+                reply = "error", error
             except OSError as error:
-                reply = {"error": explain(error)}
-            print(json.dumps(reply), file=replies, flush=True)
+                reply = "error", AgentError(explain(error))
+            parent.send(reply)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from argparse import Action, ArgumentParser
 from collections.abc import Sequence
 from io import TextIOWrapper
 
-from agent.cli import asking, models, pages, starting, training, watching
+from agent.cli import asking, mcp, models, pages, starting, training, watching
 from agent.cli.commands import Handler, add_shared_options
 from agent.errors import AgentError
 
@@ -34,7 +34,7 @@ def build_parser() -> ArgumentParser:
         add_shared_options(command, json)
         return command
 
-    for module in (starting, pages, training, watching, asking, models):
+    for module in (starting, pages, training, watching, asking, mcp, models):
         module.register(add)
     return parser
 

@@ -17,7 +17,8 @@ def register(add: AddCommand) -> None:
     add("serve", serve)
     add("dashboard", dashboard)
     add("status", status, json=True)
-    add("doctor", doctor, json=True)
+    parser = add("doctor", doctor, json=True)
+    parser.add_argument("--fetch", action="store_true", help="download the models that are missing")
 
 
 def serve(args: Namespace) -> None:
@@ -75,7 +76,7 @@ def doctor(args: Namespace) -> int:
     from agent.cli.doctor import examine
 
     findings = []
-    for finding in examine(args.settings):
+    for finding in examine(args.settings, args.fetch):
         findings.append(finding)
         if not args.json:
             print(f"{finding.level:<8}{finding.check:<11}{finding.message}", flush=True)

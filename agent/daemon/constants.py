@@ -13,7 +13,16 @@ GRACE_SECONDS: float = 120
 WEBHOOK_SECONDS: float = 5
 """The wait for a webhook's answer, and between its three tries."""
 IDLE_SECONDS: float = 300
-"""How long a child for the Corpus or Ask tab waits for another request."""
+"""How long the child that reads pages waits for another request."""
+ANSWER_SECONDS: float = 1800
+"""A child that says nothing of its answer for this long is replaced. It may be downloading."""
+LAST_ANSWER_SECONDS: float = 30
+"""How long a run waits for the answer that is being written on the GPU."""
+REFRESH_SECONDS: float = 60
+"""Between an idle answering process's looks at the pages and the current model."""
+DAY_SYNC_SECONDS: float = 4 * 3600
+"""A sync by day is stopped after this long. It may be the first, of a large workspace."""
+QUEUE_LENGTH = 50
 KEPT_RUNS = 365
 KEPT_INCIDENTS = 60
 LOG_BYTES = 2**20

@@ -1,102 +1,143 @@
-"""The Corpus and Ask tabs. Their work is done in child processes, so the daemon stays small."""
+"""Questions and pages. The work is done in child processes, so the daemon stays small."""
 
-import json
-import subprocess
-import threading
+import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
-from agent.answer import worker as query_worker
+from agent.answer.types import REFUSAL, Turn
+from agent.corpus.sync_index import last_synced
 from agent.daemon import constants
-from agent.daemon.pdeathsig import child_command
+from agent.daemon.query_queue import Event, QueryQueue
 from agent.daemon.settings import Settings
+from agent.daemon.warm_up import WarmUp
+from agent.daemon.worker_process import WorkerProcess
 from agent.errors import AgentError
+from agent.model.prompt import checked_question
+from agent.runs.asked import record_question
 from agent.runs.models import current_model
+from agent.search.index import corpus_folder
 
-
-class _Worker:
-    """A child that is started by a request, and answers one at a time."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._turn = settings, threading.Lock()
-        self._process: subprocess.Popen[str] | None = None
-        self._started_with: object = None
-        self._used = 0.0
-
-    def present(self) -> bool:
-        return self._process is not None and self._process.poll() is None
-
-    def outdated(self) -> bool:
-        idle = not self._turn.locked() and time.monotonic() - self._used > constants.IDLE_SECONDS
-        return idle or self._started_with != self._situation()
-
-    def _situation(self) -> object:
-        config = self._settings.config
-        return config, current_model(config.training.output_dir)
-
-    def shut_down(self) -> None:
-        if process := self._process:
-            process.kill()
-            process.wait()
-
-    def request(self, *message: object) -> dict[str, Any]:
-        # Requests that queued up would take the threads that serve the status.
-        if not self._turn.acquire(timeout=2):
-            raise AgentError("It is still working on the last request. Try again in a moment.")
-        try:
-            reply = self._exchange(message)
-        finally:
-            self._used = time.monotonic()
-            self._turn.release()
-        if "error" in reply:
-            raise AgentError(reply["error"])
-        return reply
-
-    def _exchange(self, message: object) -> dict[str, Any]:
-        lines = [message]
-        if not self.present() or self._started_with != self._situation():
-            self.shut_down()
-            config, self._started_with = self._settings.config, self._situation()
-            pipe = subprocess.PIPE
-            self._process = subprocess.Popen(
-                child_command(query_worker), stdin=pipe, stdout=pipe, text=True, process_group=0
-            )
-            lines.insert(0, [config.model_dump(mode="json"), str(config.folder)])
-        process = self._process
-        assert process and process.stdin and process.stdout
-        with suppress(OSError, ValueError):
-            print(*map(json.dumps, lines), sep="\n", file=process.stdin, flush=True)
-            return dict(json.loads(process.stdout.readline()))
-        raise AgentError(
-            "It stopped before it could answer, as it does when a run starts. Try again."
-        )
+log = logging.getLogger(__name__)
+Status = dict[str, Any]
 
 
 class QueryClient:
-    def __init__(self, settings: Settings, run_is_on: Callable[[], bool]) -> None:
-        self._pages, self._model, self._run_is_on = _Worker(settings), _Worker(settings), run_is_on
+    """With no `status` it cannot know when a run starts, and so keeps off the GPU."""
 
-    def find_pages(self, query: str) -> dict[str, Any]:
-        return self._pages.request("pages", query)
+    def __init__(self, settings: Settings, status: Callable[[], Status] | None = None) -> None:
+        self._settings, self._status = settings, status
+        self._night = False
+        self._answerer = WorkerProcess(settings, self._may_use_gpu)
+        self._warm_up = WarmUp(self._answerer, settings)
+        self._questions = QueryQueue(self._warm_up.step)
+        # Pages have a worker of their own, so that opening a source never waits for an answer.
+        self._reader, self._last_read = WorkerProcess(settings, lambda: False), 0.0
+        self._reading = QueryQueue(self._stop_idle_reader)
 
-    def page(self, identity: str) -> dict[str, Any]:
-        return self._pages.request("page", identity)
+    def ask(
+        self, question: str, history: Sequence[tuple[str, str]], closed_book: bool
+    ) -> Generator[Event]:
+        question, at = checked_question(question), time.monotonic()
+        turns = [Turn(*turn) for turn in history]
+        self._warm_up.wanted = True
+        events = self._questions.events(
+            lambda show: self._answerer.call("ask", at, question, turns, closed_book, show=show)
+        )
+        with closing(events):
+            for event in events:
+                yield self._finished(event["result"]) if "result" in event else event
 
-    def ask(self, question: str, closed_book: bool) -> dict[str, Any]:
-        if self._run_is_on():
-            raise AgentError("A run needs the GPU now. Ask again when it ends, or pause it.")
-        return self._model.request("ask", question, closed_book)
+    def search(self, query: str, count: int) -> list[dict[str, Any]]:
+        query, at = checked_question(query), time.monotonic()
+        self._warm_up.wanted = True
+        return self._questions.result(lambda _: self._answerer.call("search", at, query, count))
 
-    def stop_idle(self) -> None:
-        """Stop a worker that is idle or out of date, and the model when a run starts."""
-        for worker in (self._pages, self._model):
-            if worker.present() and (
-                worker.outdated() or (worker is self._model and self._run_is_on())
-            ):
-                worker.shut_down()
+    def find_pages(self, query: str, offset: int) -> dict[str, Any]:
+        return self._read("pages", query, offset)
+
+    def page(self, identity: str, heading: str = "", quote: str = "") -> dict[str, Any]:
+        return self._read("page", identity, heading, quote)
+
+    def page_text(self, identity: str, offset: int, length: int) -> dict[str, Any]:
+        return self._read("text", identity, offset, length)
+
+    def readiness(self) -> dict[str, Any]:
+        """Also starts the answering process, since a question is likely to follow."""
+        self._warm_up.wanted = True
+        config, notices = self._settings.config, self._warm_up.notices()
+        status: Status = self._status() if self._status else {"state": None, "next_run": None}
+        if status["state"] in ("running", "waiting") and config.answer.model is not False:
+            eta = status["eta_seconds"]
+            until = status["daemon"].get("until") if eta is None else status["now"] + eta
+            notices.append({"text": "A run is on, so answers may only be quoted", "until": until})
+        return {
+            "notices": notices,
+            "has_model": current_model(config.training.output_dir) is not None,
+            "next_run": status["next_run"],
+            "synced_at": self._synced_at(),
+            "keep_days": config.answer.keep_days,
+        }
+
+    def pages_changed(self) -> None:
+        self._warm_up.soon()
+
+    @contextmanager
+    def off_the_gpu(self) -> Iterator[None]:
+        self._night = True
+        try:
+            self._answerer.leave_gpu()
+            yield
+        finally:
+            self._night = False
 
     def close(self) -> None:
-        self._pages.shut_down()
-        self._model.shut_down()
+        for queue, worker in ((self._questions, self._answerer), (self._reading, self._reader)):
+            queue.close()
+            worker.close()
+
+    def _may_use_gpu(self) -> bool:
+        if self._status is None or self._night:
+            return False
+        try:
+            return bool(self._status()["state"] != "running")  # As in a manual `train`.
+        except (AgentError, OSError):
+            return False
+
+    def _finished(self, answer: dict[str, Any]) -> Event:
+        config = self._settings.config
+        if answer["kind"] == "refused" and config.answer.keep_days:
+            try:
+                record_question(
+                    config.training.output_dir, corpus_folder(config), answer["question"]
+                )
+            except (AgentError, OSError) as error:  # A full disk must not cost the answer.
+                log.warning("A refused question could not be stored: %s", error)
+        return {"answer": answer, "caveat": _caveat(answer), "synced_at": self._synced_at()}
+
+    def _synced_at(self) -> float | None:
+        try:
+            return last_synced(corpus_folder(self._settings.config))
+        except (AgentError, OSError):  # The sync reports a damaged index.
+            return None
+
+    def _read(self, task: str, *arguments: object) -> dict[str, Any]:
+        try:
+            return self._reading.result(lambda _: self._reader.call(task, *arguments))
+        finally:
+            self._last_read = time.monotonic()
+
+    def _stop_idle_reader(self) -> bool:
+        if time.monotonic() - self._last_read > constants.IDLE_SECONDS:
+            self._reader.stop()
+        return False
+
+
+def _caveat(answer: dict[str, Any]) -> str:
+    if answer["kind"] == "refused":
+        return REFUSAL
+    if answer["kind"] != "memory":
+        return ""
+    checked = "A page agrees." if answer["supported"] else "No page supports it: do not rely on it."
+    return f"From the model's memory. {checked}"

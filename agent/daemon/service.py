@@ -13,6 +13,8 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from agent.daemon import constants
 from agent.daemon.buttons import Buttons
+from agent.daemon.day_sync import DaySync
+from agent.daemon.feedback import Feedback
 from agent.daemon.machine import read_gpu
 from agent.daemon.night import work
 from agent.daemon.query_client import QueryClient
@@ -43,15 +45,18 @@ def running(settings: Settings) -> Iterator[str]:
         scheduler_state = SchedulerState(output, Schedule(config.schedule))
         scheduler_state.follow_config(config, None)
         report = Report(output, lambda: scheduler_state.stored, lambda: settings.config)
-        queries = QueryClient(settings, lambda: report.status()["state"] in ("running", "waiting"))
-        buttons = Buttons(scheduler_state, settings)
+        # Read every second, so it is not given the config, which would have it list the pages.
+        run_status = Report(output, lambda: scheduler_state.stored).status
+        queries = QueryClient(settings, run_status)
+        day_sync = DaySync(settings, scheduler_state, run_status, queries.pages_changed)
+        buttons, feedback = Buttons(scheduler_state, settings), Feedback(settings)
         with (
-            serving(config, stored_token(output), report, buttons, queries) as url,
+            serving(config, stored_token(output), report, buttons, queries, feedback) as url,
             closing(queries),
-            _scheduler(scheduler_state, settings, queries),
+            _scheduler(scheduler_state, settings, day_sync, feedback),
             ThreadPoolExecutor(1, "nights") as pool,
         ):
-            worker = pool.submit(_work_nights, scheduler_state, settings)
+            worker = pool.submit(_work_nights, scheduler_state, settings, queries)
             worker.add_done_callback(lambda _: os.kill(os.getpid(), signal.SIGTERM))
             try:
                 yield url
@@ -62,7 +67,7 @@ def running(settings: Settings) -> Iterator[str]:
 
 @contextmanager
 def _scheduler(
-    scheduler_state: SchedulerState, settings: Settings, queries: QueryClient
+    scheduler_state: SchedulerState, settings: Settings, day_sync: DaySync, feedback: Feedback
 ) -> Iterator[None]:
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     scheduler = BackgroundScheduler(
@@ -85,7 +90,8 @@ def _scheduler(
     # These also wake the scheduler, whose own timer stands still while the machine sleeps.
     scheduler.add_job(reload, "interval", seconds=constants.TICK_SECONDS)
     scheduler.add_job(sample_gpu, "interval", seconds=HEARTBEAT_SECONDS)
-    scheduler.add_job(queries.stop_idle, "interval", seconds=constants.TICK_SECONDS)
+    scheduler.add_job(day_sync.check, "interval", seconds=constants.TICK_SECONDS)
+    scheduler.add_job(feedback.expire, "interval", seconds=constants.REFRESH_SECONDS)
     scheduler.start()
     scheduler_state.review()
     try:
@@ -95,7 +101,7 @@ def _scheduler(
         scheduler.shutdown(wait=False)
 
 
-def _work_nights(scheduler_state: SchedulerState, settings: Settings) -> None:
+def _work_nights(scheduler_state: SchedulerState, settings: Settings, queries: QueryClient) -> None:
     def tell(status: str, run: dict[str, Any] | None = None) -> None:
         url, body = settings.config.schedule.webhook_url, news(status, run)
         if url is None or body is not None:
@@ -111,7 +117,11 @@ def _work_nights(scheduler_state: SchedulerState, settings: Settings) -> None:
         if scheduler_state.untold_miss:
             scheduler_state.untold_miss = False
             tell("missed")
-        if result := work(scheduler_state, settings):
+        if scheduler_state.on_hold() or not scheduler_state.stored.night:
+            continue
+        with queries.off_the_gpu():
+            result = work(scheduler_state, settings)
+        if result:
             log.info("The night's outcome: %s.", result.status)
             scheduler_state.end_night(result.status, result.message, (result.run or {}).get("id"))
             tell(result.status, result.run)

@@ -37,8 +37,8 @@ class Settings:
         self.config = fresh.model_copy(update={"dashboard": self.config.dashboard})
 
 
-def freeze(config: Config) -> Path:
+def freeze(config: Config, name: str = "run-config.json") -> Path:
     """Write the config for a child, which must not read a file that has since been broken."""
-    file = folder(config.training.output_dir) / "run-config.json"
+    file = folder(config.training.output_dir) / name
     write_text(file, config.model_dump_json(exclude={"schedule": {"webhook_url"}}, indent=2))
     return file

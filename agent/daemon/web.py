@@ -14,12 +14,13 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from agent.config import Config
+from agent.daemon import constants
 from agent.daemon.report import Report
 from agent.daemon.state import folder
 from agent.errors import AgentError, InputError
 from agent.storage import atomic, decode, explain
 from dashboard.app import create_app
-from dashboard.interface import Controls, QueryClient, Tokens
+from dashboard.interface import Controls, Feedback, QueryClient, Tokens
 
 
 def new_token() -> str:
@@ -49,20 +50,38 @@ def serving(
     report: Report,
     controls: Controls | None = None,
     queries: QueryClient | None = None,
+    feedback: Feedback | None = None,
 ) -> Iterator[str]:
     def tokens() -> Tokens:
         chosen = config.secret("DASHBOARD_TOKEN")
         return Tokens(chosen or token, config.secret("ASK_TOKEN"), visitors=not chosen)
 
     app = create_app(
-        report, controls, queries, tokens=tokens, explained=AgentError, explain=explain
+        report,
+        controls,
+        queries,
+        feedback,
+        tokens=tokens,
+        explained=AgentError,
+        bad_input=InputError,
+        explain=explain,
     )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every short queue.
     channels: dict[int, Any] = {}
     with _listen(config) as listener:
         host, port = listener.getsockname()[:2]
         server: Any = create_server(
-            app, map=channels, sockets=[listener], ident="hldp-agent", max_request_body_size=2**16
+            app,
+            map=channels,
+            sockets=[listener],
+            ident="hldp-agent",
+            max_request_body_size=32 * 2**20,
+            # A request that waits in either queue holds a thread, and the status needs some too.
+            threads=4 + 2 * constants.QUEUE_LENGTH * bool(queries),
+            connection_limit=500,
+            asyncore_use_poll=True,
+            channel_request_lookahead=1,  # Tells when a client has left.
+            inbuf_overflow=32 * 2**20,  # No question is spooled to /tmp.
         )
         thread = threading.Thread(target=server.run, name="dashboard", daemon=True)
         thread.start()

@@ -1,70 +1,135 @@
-"""The Corpus and Ask tabs, on a real model in the daemon's child."""
+"""Signing in, and the Corpus and Ask tabs."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
-from tests.daemon.harness import configure, is_gone, quick_training, wait_for
+from agent.answer.types import REFUSAL
+from agent.config import load_config
+from agent.exam.questions import owners_questions
+from agent.runs.models import current_model
+from tests.daemon.harness import configure, quick_training, wait_for
+from tests.serving.office import (
+    ASK_TOKEN,
+    HOSTILE,
+    NOTION_ID,
+    OPENS,
+    PARKING,
+    UNKNOWN,
+    ask,
+    furnish,
+    workers,
+)
 
-HOSTILE = "<img src=x onerror=alert(1)>"
+
+@pytest.fixture(autouse=True)
+def pages(tmp_path):
+    furnish(tmp_path)
 
 
-def workers(server):
-    children = [child for child in server.process.children() if not is_gone(child)]
-    return [child for child in children if "agent.answer.worker" in child.cmdline()]
-
-
-def test_pages_are_searched_read_and_asked_about(serve, visit, tiny_model, tmp_path):
-    (tmp_path / "corpus").mkdir()
-    office = f"# Office\n\nThe office opens at nine, says {HOSTILE} here.\n\nPassword: hunter2-x9\n"
-    (tmp_path / "corpus" / f"Office {'ab' * 16}.md").write_text(office.replace("<", "\\<"))
-    (tmp_path / "corpus" / "假期.md").write_text("# 假期\n\n试用期是75天。")
-    configure(tmp_path, **quick_training(tiny_model))
-    server = serve()
-
-    page = visit(server, "corpus")
-    expect(page.locator("#found")).to_have_text("2 of 2 pages")
-    page.get_by_role("searchbox").fill("opening")
+def type_question(page, question):
+    page.get_by_label("Your question").fill(question)
     page.keyboard.press("Enter")
-    expect(page.locator("#found")).to_have_text("1 of 2 pages")
+
+
+def test_a_visitor_signs_in_and_searches_the_pages(serve, visit, tmp_path):
+    for number in range(60):
+        (tmp_path / "corpus" / f"Bill {number:02}.md").write_text("One invoice.")
+    (tmp_path / "corpus" / "Broken.hldp").write_text("[QUOTE]Never closed")
+    server = serve()
+    page = visit(server, token="outdated")
+    expect(page.locator("#sign-in-error")).to_contain_text("not valid")
+    expect(page.locator("nav a")).to_have_text(["Now", "History"])
+    page.get_by_label("Token").fill(server.token)
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Corpus").click()
+    expect(page.locator("#reports")).to_contain_text("Broken.hldp")
+    assert "token" not in page.url
+
+    page.get_by_role("searchbox").fill("invoice")
+    page.keyboard.press("Enter")
+    expect(page.locator("#found")).to_have_text("60 of 63 pages; showing 1 to 50")
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator("#results li")).to_have_count(10)
+
+    page.get_by_role("searchbox").fill("opens")
+    page.keyboard.press("Enter")
+    expect(page.locator("#found")).to_have_text("1 of 63 pages")
     page.locator("#results button").click()
     expect(page.locator(".hldp")).to_contain_text("[TITLE]Office[/TITLE]")
     expect(page.locator(".hldp")).to_contain_text(HOSTILE)
     expect(page.locator("#reading")).to_contain_text("1 password")
     assert "hunter2" not in page.content()
 
-    page.get_by_role("link", name="Ask").click()
-    expect(page.locator("#ask-state")).to_have_text("There is no model yet.")
-    server.night()
+
+def test_a_colleague_converses_and_the_owner_learns_what_is_missing(serve, visit, tmp_path):
+    server = serve(DASHBOARD_TOKEN="sésame")
+    page = visit(server, token=ASK_TOKEN, viewport={"width": 360, "height": 700})
+    expect(page.locator("nav a")).to_have_text(["Corpus", "Ask"])
+    expect(page.locator("#kept")).to_contain_text("30 days")
     expect(page.locator("#ask-state")).to_be_empty()
-    page.get_by_role("textbox").fill("When does the office open?")
-    page.keyboard.press("Enter")
-    expect(page.locator("#answers .answer")).to_contain_text(HOSTILE)
-    expect(page.locator("#answers a")).to_have_attribute(
-        "href", f"https://www.notion.so/{'ab' * 16}"
-    )
-    page.get_by_role("textbox").fill("How tall is a giraffe?")
-    page.keyboard.press("Enter")
-    expect(page.locator("#answers > :first-child")).to_contain_text("do not support")
+    [worker] = workers(server)
 
-    # The model leaves when a run starts, and stays away meanwhile.
+    # The answer is held up by a reload, a second question and the typing of a third.
+    worker.suspend()
+    type_question(page, OPENS)
+    page.reload()
+    type_question(page, UNKNOWN)
+    page.get_by_label("Your question").fill("Where is")
+    worker.resume()
+    cards = page.locator("#answers .card")
+    expect(cards).to_contain_text([HOSTILE, REFUSAL])
+    expect(page.get_by_label("Your question")).to_have_value("Where is")
+    notion = cards.first.get_by_role("link", name="Notion")
+    expect(notion).to_have_attribute("href", f"https://www.notion.so/{NOTION_ID}")
+
+    type_question(page, PARKING)
+    cards.nth(2).get_by_text("This is wrong").click()
+    cards.last.get_by_label("What is wrong?").fill(HOSTILE)
+    page.keyboard.press("Enter")
+    expect(cards.last).to_contain_text("Marked wrong")
+    page.reload()
+    expect(cards).to_contain_text(["nine", REFUSAL, "Marked wrong"])
+    expect(page.locator("#unanswered-card")).to_be_hidden()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    source = cards.last.get_by_role("link", name="Bicycles")
+    address = source.evaluate("link => link.href")
+    source.click()
+    expect(page.locator("mark")).to_have_text("Bicycle parking is in the cellar.")
+    expect(page.locator("mark")).to_be_in_viewport()
+    page.goto(address)
+    expect(page.locator("mark")).to_have_text(re.compile(r"^\[HEADING_2\]Bicycles.*cellar", re.S))
+
+    rows = visit(server, "ask", token="sésame").locator("#unanswered li")
+    expect(rows).to_contain_text([HOSTILE, UNKNOWN])
+    rows.first.get_by_label("The right answer").fill("the roof")
+    rows.last.get_by_role("button", name="Delete").click()
+    expect(rows).to_have_count(1)
+    rows.get_by_role("button", name="Add to the exam").click()
+    expect(rows).to_contain_text("In the exam")
+    [added] = owners_questions(load_config(tmp_path / "config.json"))
+    assert added.question == PARKING and added.accepts("It is on the roof.")
+
+
+def test_it_answers_during_a_run_and_then_from_the_new_models_memory(
+    serve, visit, tiny_model, tmp_path, output
+):
+    configure(tmp_path, **quick_training(tiny_model))
+    server = serve()
+    page = visit(server, "ask")
+    expect(page.locator("#kept")).to_contain_text("30 days")
+    page.get_by_label("From the model's memory alone").check()
+    expect(page.locator("#ask-state")).to_contain_text("no model to answer from memory yet")
+    expect(page.locator("#ask-state")).not_to_contain_text("Loading")
     before = workers(server)
-    configure(tmp_path, training={"max_steps": 100_000})
+
     server.press("run")
-    wait_for(lambda: any(map(is_gone, before)))
-    refusal = server.http.post("/api/ask", json={"question": "When?", "closed_book": False})
-    assert (refusal.status_code, "needs the GPU" in refusal.text) == (409, True)
-
-
-def test_an_idle_child_leaves_and_bad_requests_are_explained(serve, tmp_path):
-    (tmp_path / "corpus").mkdir()
-    server = serve(limits={"IDLE_SECONDS": 1})
-    assert server.http.post("/api/pages", json={"query": '"NEAR('}).json()["total"] == 0
-    wait_for(lambda: not workers(server))
-    assert server.http.post("/api/pages", json={"query": 3}).status_code == 400
-    outside = server.http.post("/api/page", json={"identity": "../config.json"})
-    assert "no longer in the corpus" in outside.json()["error"]
-
-
-def test_the_read_only_dashboard_shows_no_page(serve):
-    server = serve("dashboard")
-    assert server.http.post("/api/pages", json={"query": ""}).status_code == 403
-    assert "#corpus" not in server.http.get("/").text
+    server.child("loading")
+    assert "nine" in ask(server, OPENS).json()["answer"]
+    wait_for(lambda: current_model(output))
+    expect(page.locator("#ask-state")).to_be_empty()
+    type_question(page, OPENS)
+    expect(page.locator("#answers")).to_contain_text("From the model's memory.")
+    assert workers(server) == before

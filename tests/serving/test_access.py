@@ -7,8 +7,15 @@ from tests.daemon.records import finished, training, write_run
 
 OWNERS = [
     *(("POST", f"/api/{path}") for path in ("run", "pause", "resume", "runs/any/use")),
+    ("GET", "/api/feedback"),
+    ("POST", "/api/feedback/1/exam"),
+    ("DELETE", "/api/feedback/1"),
 ]
-ASKING = [("POST", f"/api/{path}") for path in ("pages", "page", "ask")]
+ASKING = [
+    *(("POST", f"/api/{path}") for path in ("pages", "page", "ask", "wrong")),
+    ("GET", "/v1/models"),
+    ("POST", "/v1/chat/completions"),
+]
 WATCHING = [("GET", path) for path in ("/api/status", "/api/history", "/healthz")]
 
 
@@ -26,7 +33,7 @@ def test_each_token_opens_its_own_part_and_applies_at_once(serve, tmp_path):
 
     (tmp_path / ".env").write_text("ASK_TOKEN=colleague\n")
     assert codes(server, OWNERS + WATCHING, "colleague") == {403}
-    assert codes(server, ASKING, "colleague") <= {200, 400}
+    assert codes(server, ASKING, "colleague") == {200, 400}
     assert server.status()["state"] == "idle"
 
     (tmp_path / ".env").write_text("ASK_TOKEN=same\nDASHBOARD_TOKEN=same\n")
