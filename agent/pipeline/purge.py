@@ -5,7 +5,6 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from agent.answer.search import index_file, open_search
 from agent.config import Config
 from agent.corpus.listing import list_files, live_identities
 from agent.corpus.reading import read_file
@@ -14,6 +13,7 @@ from agent.runs.asked import keep_questions
 from agent.runs.folders import Run, list_runs
 from agent.runs.question_cache import QuestionCache
 from agent.runs.removed import mark_removed, missing_pages, not_renamed, removed_pages
+from agent.search.index import delete_index, purge_index
 
 
 def purge_removed_pages(
@@ -29,11 +29,10 @@ def purge_removed_pages(
     keep_questions(output, folder, identities)
     with closing(QuestionCache(output, folder)) as written:
         written.keep("page", identities)
-    if not folder.is_dir():
-        index_file(output, folder).unlink(missing_ok=True)
-    elif index_file(output, folder).exists():
-        with open_search(folder, config):
-            pass
+    if folder.is_dir():
+        purge_index(folder, config)
+    else:
+        delete_index(output, folder)
 
 
 def corpus_folders(config: Config) -> list[Path]:
