@@ -9,7 +9,7 @@ from flask import Flask, Response, g, render_template, request, send_from_direct
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
 
-from dashboard.guards import add_headers, admit, open_to
+from dashboard.guards import add_headers, admit, is_openai_request, open_to
 from dashboard.interface import Controls, Feedback, QueryClient, QueueFull, Reader, Tokens
 from dashboard.openai_api import add_openai_routes, error_body
 from dashboard.public import without_titles
@@ -119,7 +119,7 @@ def create_app(
     @app.errorhandler(explained)
     def impossible(error: Exception) -> ResponseReturnValue:
         openai_status = 400 if isinstance(error, bad_input) else 503
-        return _error(str(error), openai_status if request.path.startswith("/v1/") else 409)
+        return _error(str(error), openai_status if is_openai_request() else 409)
 
     @app.errorhandler(OSError)
     def unreadable(error: OSError) -> ResponseReturnValue:
@@ -138,5 +138,5 @@ def _flag(name: str) -> bool:
 def _error(
     message: str, status: int, headers: Iterable[tuple[str, str]] = ()
 ) -> ResponseReturnValue:
-    body = error_body(message, status) if request.path.startswith("/v1/") else {"error": message}
+    body = error_body(message, status) if is_openai_request() else {"error": message}
     return body, status, list(headers)

@@ -1,5 +1,6 @@
 """Reading a request's JSON, and waiting for an answer on its behalf."""
 
+import json
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any, TypeVar
@@ -22,11 +23,15 @@ Parsed = TypeVar("Parsed", bound=Body)
 
 def parse(model: type[Parsed]) -> Parsed:
     try:
-        return model.model_validate_json(request.get_data())
+        # A client that shortens a message may cut an emoji in half, which pydantic would refuse.
+        text = json.dumps(json.loads(request.get_data()), ensure_ascii=False)
+        return model.model_validate_json(text.encode(errors="replace"))
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"])) or "The request's JSON"
         raise BadRequest(f"{where}: {fault['msg']}. Mend it and send it again.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"The request is not JSON: {error}. Send a JSON object.") from None
 
 
 def recent(history: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -34,10 +39,9 @@ def recent(history: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def attended(events: Generator[Event]) -> Iterator[Event]:
-    """The events, for as long as the client stays. A refusal is raised now, while it can still
-    set the reply's status."""
+    """The events, for as long as the client stays."""
     left = request.environ.get("waitress.client_disconnected", lambda: False)
-    first = next(events)
+    first = next(events)  # A refusal is raised now, while it can still set the status.
 
     def rest() -> Iterator[Event]:
         with closing(events):

@@ -4,14 +4,14 @@ import json
 import re
 from datetime import datetime
 from typing import Any
-from urllib.parse import parse_qs, quote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode
 
 _FOOTER = "\n\n---\n\n"
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>!&~$|]")
 # A client would fetch an image from any address in a page, and hide or run HTML.
 _ACTIVE = re.compile(r"(?<!\\)(\\*+)(<(?=[A-Za-z/!?])|!(?=\[))")
-_SOURCE = re.compile(r"^- \[.*\]\((\S+)\)$", re.M)
-_WRONG = re.compile(r"\s*wrong\s*(?:[.!]?\s*|[:：](.{0,1000}))", re.I | re.S)
+_SOURCE = re.compile(r"(?:\?page=([\w%.~-]+)&section=[\w%.~-]*#corpus|/([0-9a-f]{32}))\)$", re.M)
+_WRONG = re.compile(r"wrong\s*(?:[.!]?|[:：](.{0,1000}))", re.I | re.S)
 
 
 class Escaper:
@@ -56,13 +56,12 @@ def split_reply(reply: str) -> tuple[str, list[str]]:
     answer, found, rest = reply.rpartition(_FOOTER)
     if not found:
         return reply, []
-    links = map(urlsplit, _SOURCE.findall(rest))
-    return answer, [parse_qs(link.query).get("page", [link.path[1:]])[0] for link in links]
+    return answer, [unquote(local) or notion for local, notion in _SOURCE.findall(rest)]
 
 
 def complaint(message: str) -> str | None:
     """The note of "wrong: NOTE", which is empty for "wrong" alone."""
-    match = _WRONG.fullmatch(message)
+    match = _WRONG.fullmatch(message.strip())
     return match and (match[1] or "").strip()
 
 

@@ -39,10 +39,18 @@ def open_to(*roles: Role) -> Callable[[View], View]:
     return mark
 
 
+def is_openai_request() -> bool:
+    return request.path.startswith("/v1/")
+
+
 def admit(tokens: Tokens) -> None:
     """Set `g.role`, or refuse the request."""
+    if is_openai_request() and request.method == "OPTIONS":
+        return  # A browser asks this first, and never with a token.
     g.role = _role(tokens)
-    if request.method not in ("GET", "HEAD") and _is_cross_site():
+    # No browser adds a bearer token by itself, so a chat client on another site was given it.
+    chat_client = is_openai_request() and request.authorization and request.authorization.token
+    if request.method not in ("GET", "HEAD") and _is_cross_site() and not chat_client:
         raise Forbidden("Another site may not control this dashboard. Use its own page.")
     if g.role == "owner" or request.endpoint in (None, *_PAGE_FILES):
         return
@@ -56,6 +64,9 @@ def admit(tokens: Tokens) -> None:
 def add_headers(response: Response) -> Response:
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-store")
+    if is_openai_request():
+        response.access_control_allow_origin = "*"
+        response.access_control_allow_headers = request.access_control_request_headers or ()
     if request.endpoint == "page" and "token" in request.args and "role" in g:
         response.set_cookie(_SIGNED_IN, "1", max_age=400 * 86400, httponly=True, samesite="Lax")
     return response

@@ -24,7 +24,7 @@ class PageSearch(Body):
 
 class PageRequest(Body):
     identity: str = ""
-    heading: str = ""
+    heading: Annotated[str, Field(max_length=2000)] = ""
     quote: str = ""
 
 
@@ -38,7 +38,7 @@ class Question(Body):
 class WrongAnswer(Body):
     question: str
     answer: str
-    pages: Annotated[list[Short], Field(max_length=100)] = []
+    pages: Annotated[list[Short], Field(max_length=1000)] = []
     note: Short = ""
 
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from contextlib import closing
 
 from agent.cli.commands import AddCommand
+from agent.errors import InputError
 
 
 def register(add: AddCommand) -> None:
@@ -15,7 +16,11 @@ def mcp(args: Namespace) -> None:
     from agent.daemon.mcp_server import build_server
     from agent.daemon.query_client import QueryClient
     from agent.daemon.settings import Settings
+    from agent.search.index import corpus_folder
 
+    # A client starts this in a folder of its own choosing.
+    if not (folder := corpus_folder(args.settings)).is_dir():
+        raise InputError(f"{folder} is not a folder. Name the project's config with --config FILE.")
     settings = Settings(args.settings, args.config, args.set)
     with closing(QueryClient(settings)) as queries:
         build_server(queries, settings).run("stdio")

@@ -9,6 +9,7 @@ from typing import Any
 from agent.answer.types import REFUSAL, Turn
 from agent.corpus.sync_index import last_synced
 from agent.daemon import constants
+from agent.daemon.machine import read_gpu
 from agent.daemon.query_queue import Event, QueryQueue
 from agent.daemon.settings import Settings
 from agent.daemon.warm_up import WarmUp
@@ -68,10 +69,12 @@ class QueryClient:
         self._warm_up.wanted = True
         config, notices = self._settings.config, self._warm_up.notices()
         status: Status = self._status() if self._status else {"state": None, "next_run": None}
-        if status["state"] in ("running", "waiting") and config.answer.model is not False:
+        writes_here = config.answer.model is not False and not config.answer.base_url
+        run_is_on = status["state"] in ("running", "waiting")
+        if run_is_on and writes_here and read_gpu(config.training.device):
             eta = status["eta_seconds"]
             until = status["daemon"].get("until") if eta is None else status["now"] + eta
-            notices.append({"text": "A run is on, so answers may only be quoted", "until": until})
+            notices.append({"text": "A run has the GPU, so answers are quoted", "until": until})
         return {
             "notices": notices,
             "has_model": current_model(config.training.output_dir) is not None,

@@ -37,7 +37,7 @@ class WarmUp:
         started = time.monotonic()
         if started >= self._due:
             self._looked, self._due = started, started + constants.REFRESH_SECONDS
-        elif self._error or (self._warm() and self._worker.up_to_date() and not self._pending):
+        elif self._can_rest():
             return False
         cold, before = not self._warm(), self._pending
         if cold:
@@ -65,6 +65,11 @@ class WarmUp:
             text = f"{self._pending:,} sections are found only by their words, not by their meaning"
             return [{"text": text, "until": self._embedded_at}]
         return []
+
+    def _can_rest(self) -> bool:
+        if self._worker.running() and not self._worker.up_to_date():
+            return False
+        return bool(self._error) or (self._warm() and not self._pending)
 
     def _warm(self) -> bool:
         return self._worker.running() and self._loaded == self._worker.starts

@@ -40,7 +40,7 @@ class WorkerProcess:
 
     def up_to_date(self) -> bool:
         same_config = self._started_with == _relevant(self._settings.config)
-        return self.running() and same_config and self._given_gpu == self._may_use_gpu()
+        return same_config and self._given_gpu == self._may_use_gpu()
 
     def stop(self) -> None:
         if process := self._process:

@@ -96,6 +96,8 @@ def test_the_process_leaves_the_card_before_a_run_and_answers_meanwhile(serve, t
         server.until(lambda status: status["daemon"]["waiting"])
         assert is_gone(worker)
         assert "nine" in ask(server, OPENS).json()["answer"]
+        notice = server.http.get("/api/ask").json()["notices"][-1]
+        assert "quoted" in notice["text"] and notice["until"] == server.status()["daemon"]["until"]
 
 
 def test_an_edit_in_notion_changes_the_answer_without_a_run(serve, tmp_path, output):

@@ -37,3 +37,7 @@ def test_a_client_searches_reads_and_asks(tmp_path):
             assert "no longer in the corpus" in await call("read_page", identity="Long.md")
 
     asyncio.run(use())
+
+
+def test_a_start_outside_the_project_is_explained(cli):
+    assert "--config" in cli("mcp", code=2).stderr

@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import openai
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from agent.answer.types import REFUSAL
-from dashboard.chat_text import Escaper
+from dashboard.chat_text import Escaper, split_reply
 from tests.serving.office import ASK_TOKEN, HOSTILE, NOTION_ID, OPENS, PARKING, UNKNOWN
 
 
@@ -107,6 +108,20 @@ def test_a_wrong_key_and_a_missing_route_have_the_error_shape(client):
     assert refusal.value.body["message"]
 
 
+def test_a_client_in_a_browser_may_call_it_with_a_bearer_token_alone(office):
+    site = {"Origin": "https://chat.example", "Sec-Fetch-Site": "cross-site"}
+    # Half of an emoji, as a client that shortens a message leaves it.
+    body, path = json.dumps({"messages": [user(f"{PARKING} \ud83d")]}), "/v1/chat/completions"
+    with httpx.Client(base_url=office.url, headers=site, trust_env=False) as http:
+        asked = http.options(path, headers={"Access-Control-Request-Headers": "authorization"})
+        assert asked.raise_for_status().headers["Access-Control-Allow-Headers"] == "authorization"
+        reply = http.post(path, content=body, headers={"Authorization": f"Bearer {ASK_TOKEN}"})
+        assert "cellar" in reply.text and reply.headers["Access-Control-Allow-Origin"] == "*"
+        assert http.post(path, content=body, auth=("", ASK_TOKEN)).status_code == 403
+        assert "Access-Control-Allow-Origin" not in http.get("/api/status").headers
+    assert "not JSON" in office.http.post(path, content="[" * 99999).json()["error"]["message"]
+
+
 def test_a_request_for_a_title_or_tags_is_no_question(client, office):
     def task(form):
         history = f'<chat_history>\nUSER: {OPENS}\nASSISTANT: The "title" is.\n</chat_history>'
@@ -124,3 +139,5 @@ def test_replying_wrong_tells_the_owner(client, office):
     row = office.http.get("/api/feedback").json()[0]
     assert (row["question"], row["wrong"], row["note"]) == (PARKING, True, "it moved to the roof")
     assert row["answer"] == "Bicycle parking is in the cellar."
+    assert split_reply(reply["content"])[1] == ["Travel (2027).md"]
+    assert split_reply(said(client, user(OPENS)))[1] == [NOTION_ID]
