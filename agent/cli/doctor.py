@@ -17,11 +17,13 @@ from agent.daemon.schedule import Schedule
 from agent.daemon.web import checked_address
 from agent.errors import AgentError
 from agent.model.files import cached, locate
+from agent.model.prompt import instruct_sibling
 from agent.sources.notion.api import sees_a_page
 from agent.storage import explain, nearest_existing
 
 Level = Literal["ok", "warning", "error"]
 Answer = tuple[Level, str]
+Name = str | Literal[False] | None
 
 
 class Finding(NamedTuple):
@@ -40,9 +42,11 @@ def examine(config: Config, fetch: bool = False) -> Iterator[Finding]:
         "model": partial(_configured_model, "training.model_name", fetch),
         "embedding": partial(_configured_model, "answer.embedding_model", fetch),
         "reranker": partial(_configured_model, "answer.reranker_model", fetch),
+        "reader": partial(_configured_model, "answer.reader_model", fetch),
         "gpu": _gpu,
         "memory": _memory,
         "writer": partial(_writer, fetch),
+        "chat": partial(_chat, fetch),
     }
     for name, check in checks.items():
         try:
@@ -93,7 +97,7 @@ def _disk(config: Config) -> Answer:
     return "ok", f"{size(free_disk(output))} free for {output}."
 
 
-def _model(name: str | Literal[False] | None, key: str, fetch: bool) -> Answer:
+def _model(name: Name, key: str, fetch: bool) -> Answer:
     if not name:
         return "ok", f"None is used; {key} can name one."
     if cached(name):
@@ -113,12 +117,29 @@ def _writer(fetch: bool, config: Config) -> Answer:
     from agent.model.base import pick_device
 
     name = writer_name(config, pick_device(config.training.device))
+    without = "lessons are made by rule alone" if config.study.writer_model is None else None
+    return _optional_model(name, "study.writer_model", fetch, without)
+
+
+def _chat(fetch: bool, config: Config) -> Answer:
+    from agent.model.base import pick_device
+
+    name, without = config.answer.model, None
+    if config.answer.base_url:
+        return "ok", "The server at answer.base_url writes the answers. It was not asked."
+    if name is None and pick_device(config.training.device).type == "cuda":
+        name, without = instruct_sibling(config.training.model_name), "answers are quoted"
+    return _optional_model(name, "answer.model", fetch, without)
+
+
+def _optional_model(name: Name, key: str, fetch: bool, without: str | None) -> Answer:
+    """`without` is what happens if an automatic choice cannot be had."""
     try:
-        return _model(name, "study.writer_model", fetch)
+        return _model(name, key, fetch)
     except AgentError as error:
-        if config.study.writer_model:
+        if not without:
             raise
-        return "warning", f"{error} Until then, lessons are made by rule alone."
+        return "warning", f"{error} Until then, {without}."
 
 
 def _gpu(config: Config) -> Answer:

@@ -21,6 +21,7 @@ from agent.model.base import load_base, release_memory
 from agent.model.files import locate
 from agent.model.generation import chat_parts, generate, read_prefix
 from agent.model.memory import batch_size, free_memory
+from agent.model.prompt import instruct_sibling
 from agent.model.tokenizer import Tokenizer
 from agent.runs.event_log import EventLog
 from agent.runs.question_cache import QuestionCache
@@ -31,14 +32,12 @@ TIME_SHARE = 0.3
 
 
 def writer_name(config: Config, device: torch.device) -> str | None:
-    chosen, base = config.study.writer_model, config.training.model_name
+    chosen = config.study.writer_model
     if not config.study.enabled:
         return None
     if chosen is not None or device.type == "cpu":
         return chosen or None
-    if "instruct" in base.lower():
-        return base
-    return base.removesuffix("-Base") if base.endswith("-Base") else f"{base}-Instruct"
+    return instruct_sibling(config.training.model_name)
 
 
 def written_questions(

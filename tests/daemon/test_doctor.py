@@ -14,11 +14,11 @@ def test_a_sound_set_up_passes(cli, tmp_path, tiny_model):
     with StandIn() as notion:
         notion.add_page("Handbook")
         training = {"model_name": tiny_model, "device": "cpu"}
-        answer = {"embedding_model": tiny_model, "reranker_model": False}
+        answer = {"embedding_model": tiny_model, "reranker_model": False, "reader_model": False}
         configure(tmp_path, notion=notion.config, training=training, answer=answer)
         lines = cli("doctor", NOTION_TOKEN=notion.token).stdout.splitlines()
     checks = ["config", "notion", "corpus", "disk", "model", "embedding", "reranker"]
-    checks += ["gpu", "memory", "writer"]
+    checks += ["reader", "gpu", "memory", "writer", "chat"]
     assert [line.split()[:2] for line in lines] == [["ok", check] for check in checks]
     assert not (tmp_path / "output").exists()
 
