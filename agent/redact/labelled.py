@@ -1,123 +1,169 @@
-"""Secrets that only a label gives away: `Password: swordfish`, but not prose about passwords."""
+"""Secrets that a label in the same text gives away: `Password: swordfish`, `DB_PASS=x`."""
 
 import re
 
-MASK = "[redacted]"
-PASSWORD_CUES = ("pass", "pw", "pin", "密码", "密碼", "口令")
-KEY_CUES = ("key", "secret", "token", "密钥", "密鑰", "秘钥", "私钥", "令牌")
-
-_PASSWORD = r"(?<!1)pass(?:wor[dt]|wd|phrase|code)s?|pwd|密码|密碼|口令"
-_SHORT = r"(?<![a-z])(?:pw|pin(?: code|码)?)"
-_KEY = (
-    r"(?:api|access|secret|private|license|encryption|signing|account|app|auth|master)[ _-]?keys?"
-    r"(?:[ _-]?id)?|(?-i:_KEY)|secrets?|tokens?|密钥|密鑰|秘钥|私钥|令牌"
+from agent.redact.labels import Label, classify, fold, label_words
+from agent.redact.values import (
+    MASK,
+    digits_at,
+    is_phrase,
+    is_placeholder,
+    looks_like_password,
+    looks_made_up,
+    looks_random,
+    looks_secret,
 )
-_QUALIFIER = r"(?:\s?[(（][^()（）\n]{1,30}[)）]| (?:for|of|to) [\w .'’-]{1,40}?)?"
-_HEADING = re.compile(rf"(?:({_PASSWORD}|{_SHORT})|{_KEY}){_QUALIFIER}[\s:：=?？]*$", re.I)
-_LABELS = {
-    "password": re.compile(rf"(?P<plain>{_PASSWORD})|{_SHORT}|(?<![a-z])pass(?=\s?[:=])", re.I),
-    "key": re.compile(rf"(?:{_KEY})(?-i:_[A-Z]+){{0,3}}", re.I),
-}
+
+_VERBS = (
+    r"is now|is still|is|was|(?:has been |is |was )?(?:changed|set|reset) to|will be"
+    r"|ist|lautet|est|es|é|è|är|er|это"
+)
+# From the label to its value: a few more words, and then a sign or a verb.
 _LINK = re.compile(
-    _QUALIFIER + r"[\"'`*\]]{0,2}(?:[ \t]*(?P<sign>:=|=>|[:：=])\s{0,9}"
-    r"| (?:is now|is|was|(?:has been |is |was )?(?:changed|set|reset) to|[-–—→]|->):? "
-    r"|(?:默认|统一|已|都|均|就)?(?:是|为|為|改为|改成|设为|设置为)[:：]? ?)",
-    re.I,
+    r"(?P<tail>(?:[^\n:：=,，;；。!?|<>\"'`.]|\.(?=\w)|://|'(?=[a-z]+ )){0,48}?)(?:"
+    r"[\"']?,?\s{0,20}[\"']?value[\"']? ?[:=] ?(?P<field>)"
+    r"|(?P<element>(?: [\w:]+=\"[^\"]*\")*>|</key>\s{0,20}<string>)"
+    r"|(?P<argument>[\"'], ?|\()(?=[\"'])"
+    r"|[\"'`*\]]{0,2}[ \t]*(?P<sign>:=|=>|:-|=(?!=)|：|:(?!:|//))[ \t]{0,40}"
+    r"|(?P<dash> (?:[-–—→]|->) )"
+    rf"|(?P<verb>(?: (?:{_VERBS})|'s):? |(?:是|为|為|改成|は|는|은)[:：]? ?))"
 )
-_QUOTED = re.compile(r"\"[^\"\n]+\"|'[^'\n]+'|`[^`\n]+`|“[^”\n]+”|「[^」\n]+」")
-_TOKEN = re.compile(r"[^\s\u2010-\U0010ffff]+")
-_PHRASE = re.compile(r"[\w'-]+(?: [\w'-]+){0,7}(?=\.?(?:$|\s*[,;|(\n，。；（])|\. )", re.A)
-_HAN = re.compile(r"[\u4e00-\u9fff]{2,8}+[!-~]*+(?![\u4e00-\u9fff])")
-_WORD = re.compile(r"[A-Z]?[a-zà-ÿ]+(?:['’/-][A-Za-z]+)*|[A-Z]{2,5}")
-_PLACEHOLDER = re.compile(
-    r"\[redacted\].*|[<{].*[>}]|\$\{.*|(?-i:\$[A-Z_]+)|[*x•.-]+|your[_ -].*|<your.*|\w+://.*"
-    r"|[a-z_.]+(?:\(.*\)|\[.*\])[,;]?|(?:os|process|self|config|settings|env)\.\w.*"
-    r"|1password|lastpass|bitwarden|keepass\w*|\d{1,2}-[a-z]+",
-    re.I,
+_QUOTED = re.compile(
+    r"\"(?:[^\"\\\n]|\\.)+\"|'[^'\n]+'|`[^`\n]+`|“[^”\n]+”|‘[^\n]+?’|「[^」\n]+」|【[^】\n]+】"
 )
-# Words that make a phrase a sentence, and words that describe a password without being one.
-_GRAMMAR = re.compile(
-    r"an?|the|your|our|my|their|its?|this|that|these|you|we|they|no|not|same|see|ask|use|get|set"
-    r"|must|should|can|cannot|may|will|do|don't|never|always|at|in|on|by|from|for|with|to|of|if"
-    r"|as|via|per|and|or|is|are|too|very|only|here|there|what|how|when|please|contact|check|keep"
-    r"|choose|change|reset|enter|click|min|minimum|max|all|any|each|every|characters|manager",
-    re.I,
+_UNSPACED = r"\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af，：；（）！？"
+TOKEN = re.compile(rf"(?:(?!</)[^\s{_UNSPACED}])+")
+_PHRASE = re.compile(r"(?:(?! [#/–—-] | -> | --?\w| \w+[:=]|\.\s|\.$|</)[^\n,;|()（，。；])+")
+_PAIR = re.compile(r"(?:[\w@.+-]{1,60}(?: ?/ ?|:| \| | \(| )|[\w .-]{1,30} / )(?=[^\s/])")
+_OPEN_TAG = re.compile(r"(?<![:=/])<(?:key>)?[\w:.-]*$")
+_VARIABLE = re.compile(
+    r"(?i)(?:new|old|my|api)?(?:pass(?:word|wd)?|pwd?|secret|token|key|value|await)"
 )
-_REMARK = re.compile(
-    r"none|null|true|false|string|yes|todo|sent|kept|held|known|shown|given|weak|strong|long|short"
-    r"|wrong|right|good|safe|lost|secure|private|personal|unique|empty|blank|(?:in)?valid|easy|hard"
-    r"|(?:in)?correct|enough|optional|mandatory|required|temporary|important|different|necessary"
-    r"|below|above|yours|simple|random|hidden|unknown|expired|encrypted|case-\w+",
-    re.I,
-)
-_DESCRIBES = re.compile(r"secret|\w{3,}(?:ed|ing|ly|able|ible|ive|ial|ten)")
-_CHINESE_GRAMMAR = re.compile(r"[请見见找问在由需须少不定每使用联参无同的已是向与和或位]")
+_NEW = re.compile(r",? (?:and )?(?:the )?(?:new|now|old)(?: one)?(?: is|:) ")
+_NEARBY = re.compile(r"\w+://\S+|[^\s\"'`“”‘’()\[\]<>,;:/|\u0e00-\uffff]+")
 
 
-def is_label(text: str) -> str | None:
-    """The kind of secret that a column, a property or a short heading announces."""
-    match = _HEADING.search(text) if len(text) <= 60 else None
-    return ("password" if match[1] else "key") if match else None
+def stated_secrets(text: str) -> list[tuple[int, int, str]]:
+    """The start, end and name of each, in order."""
+    folded, found, done = fold(text), [], 0
+    for word in label_words(text, folded):
+        if word.start() >= done and (secret := _stated(text, folded, word)) and secret[0] >= done:
+            found.append(secret)
+            done = secret[1]
+            if (new := _NEW.match(folded, done)) and looks_made_up(token_at(text, new.end())):
+                done = new.end() + len(token_at(text, new.end()))
+                found.append((new.end(), done, secret[2]))
+    return found
 
 
-def looks_secret(word: str, kind: str) -> bool:
-    """Whether a word is one by its shape alone."""
-    if len(word) < 4 or not _TOKEN.fullmatch(word) or _PLACEHOLDER.fullmatch(word):
-        return False
-    if kind == "key":
-        mixed = re.search(r"\d", word) and re.search(r"[A-Za-z]", word)
-        return bool(len(word) >= 8 and mixed) or bool(re.fullmatch(r"[A-Za-z+/=]{24,}", word))
-    return not _WORD.fullmatch(word.strip("()!?\"'"))
-
-
-def is_value(text: str, kind: str) -> bool:
-    """Whether the whole of a labelled cell or property is to be hidden."""
-    if not text or _PLACEHOLDER.fullmatch(text) or text.lower() in ("yes", "no", "n/a"):
-        return False
-    return kind == "password" or any(looks_secret(word, kind) for word in text.split())
-
-
-def hide_stated(written: str, kind: str) -> str:
-    parts, done, text = [], 0, written.replace("\xa0", " ").replace("\u3000", " ")
-    for label in _LABELS[kind].finditer(text):
-        if label.start() < done:
-            continue
-        link = _LINK.match(text, label.end())
-        start = link.end() if link else label.end() + text.startswith(" ", label.end())
-        secret = _after(label, link, text, start, kind) if link else _beside(label, text, start)
-        if secret:
-            parts += [written[done:start], MASK]
-            done = start + len(secret)
-    return "".join([*parts, written[done:]])
-
-
-def _token(text: str, start: int) -> str:
-    match = _TOKEN.match(text, start, start + 4096)
-    return "" if not match or _PLACEHOLDER.fullmatch(match[0]) else match[0].rstrip(".,;:)")
-
-
-def _beside(label: re.Match[str], text: str, start: int) -> str:
-    """`密码88886666` and `password hunter2go` state one. `password.txt` and `token 2024` do not."""
-    word = _token(text, start)
-    if not label[0].isascii():
-        return word if looks_secret(word, "password" if label.lastgroup else "key") else ""
-    is_apart = start > label.end() and (label.lastgroup or len(word) >= 20)
-    return word if is_apart and (looks_secret(word, "key") or re.fullmatch(r"\d{5,}", word)) else ""
-
-
-def _after(label: re.Match[str], link: re.Match[str], text: str, start: int, kind: str) -> str:
-    if quoted := _QUOTED.match(text, start, start + 4096):
-        return quoted[0] if is_value(quoted[0][1:-1], kind) else ""
-    if looks_secret(word := _token(text, start), kind):
-        return word
-    if not label.lastgroup or label[0].lower().endswith("s"):
-        return ""  # Only after the word "password" itself can ordinary words be one.
-    if han := _HAN.match(text, start):
-        return han[0] if link["sign"] and not _CHINESE_GRAMMAR.search(han[0]) else ""
-    phrase = _PHRASE.match(text, start, start + 200) if word else None
-    if not phrase or len(phrase[0]) < 4 or any(map(_GRAMMAR.fullmatch, phrase[0].split())):
+def token_at(text: str, start: int) -> str:
+    """Without the punctuation that ends it."""
+    match = TOKEN.match(text, start, start + 4096)
+    if not match or any(map(is_placeholder, (match[0], match[0].rstrip(",;)")))):
         return ""
-    if " " in phrase[0]:
-        return phrase[0] if link["sign"] else ""
-    is_remark = _REMARK.fullmatch(word) or (not link["sign"] and _DESCRIBES.fullmatch(word))
-    return "" if is_remark else phrase[0]
+    # In a connection string or a URL, the next setting follows without a space.
+    return re.split(r"[;&](?=\w+=)", match[0])[0].rstrip(".,;:)}\"'")
+
+
+def _stated(text: str, folded: str, word: re.Match[str]) -> tuple[int, int, str] | None:
+    link = _LINK.match(folded, word.end())
+    if link and (label := classify(text, folded, word, link.end("tail"))):
+        start, secret = _linked(text, link, label, word)
+        if secret:
+            return start, start + len(secret), label.name
+    elif link and link["sign"]:  # It is about something else, such as the policy.
+        return None
+    if not (label := classify(text, folded, word, word.end())) or label.kind == "login":
+        return None
+    start = word.end() + folded.startswith(" ", word.end())
+    if secret := _beside(text, start, word, label):
+        return start, start + len(secret), label.name
+    if word.lastgroup in ("password", "translated", "phrase") and not text.startswith(MASK, start):
+        return _nearby(text, word)
+    return None
+
+
+def _nearby(text: str, word: re.Match[str]) -> tuple[int, int, str] | None:
+    """However the line is worded, a token that is clearly made up is the password."""
+    first, last = max(0, word.start() - 60), word.end() + 80
+    line = text.rfind("\n", first, word.start()) + 1
+    end = text.find("\n", word.end(), last)
+    # A token that the window cuts short is passed over.
+    start = line or (first and text.find(" ", first, word.start()) % (word.start() + 1))
+    for token in _NEARBY.finditer(text, start, end if end >= 0 else last):
+        secret = token[0].rstrip(".")
+        is_label = token.start() <= word.start() < token.end()
+        if token.end() < last and not is_label and looks_like_password(secret):
+            return token.start(), token.start() + len(secret), "password"
+    return None
+
+
+def _linked(text: str, link: re.Match[str], label: Label, word: re.Match[str]) -> tuple[int, str]:
+    start, is_sign = link.end(), link["verb"] is None and link["dash"] is None
+    is_pair = word[0] in ("密码", "密碼") and text[word.start() - 1 : word.start()] in ("号", "/")
+    if label.kind == "login" or is_pair:
+        pair = _PAIR.match(text, start) if link["sign"] and label.direct else None
+        if pair and looks_secret(secret := token_at(text, pair.end()), Label("login")):
+            return pair.end(), secret
+        if label.kind == "login" or (pair and text.startswith(MASK, pair.end())):
+            return start, ""
+    if link["argument"] and (link["tail"] or " " in word[0]):
+        return start, ""
+    if link["element"] and not _OPEN_TAG.search(text, max(0, word.start() - 40), word.start()):
+        return start, ""
+    is_setting = label.direct and label.kind in ("password", "phrase", "key")
+    if quoted := _QUOTED.match(text, start, start + 4096):
+        inner = quoted[0][1:-1]
+        is_text = is_setting and not is_placeholder(inner) and inner.strip() == inner
+        is_secret = is_text or looks_secret(inner, label) or digits_at(inner, 0, label)
+        return start + 1, inner if is_secret else ""
+    token = token_at(text, start)
+    if (digits := digits_at(text, start, label)) and len(digits) >= len(token):
+        return start, digits
+    phrase = match[0].rstrip() if (match := _PHRASE.match(text, start, start + 300)) else ""
+    is_code = link["sign"] in ("=", ":=", "=>", ":-")
+    if looks_secret(token, label):
+        # A password may go on after a space, as far as nothing else does.
+        goes_on = is_sign and not is_code and len(phrase) > len(token) and is_phrase(phrase, label)
+        return start, phrase if goes_on else token
+    if label.kind == "key" and label.direct and looks_random(phrase):
+        return start, phrase
+    if is_code:  # `PASSWORD=swordfish` sets one. `f(password=given)` names a variable.
+        is_plain = len(token) > 3 and token.isalpha() and not _VARIABLE.fullmatch(token)
+        is_last = not text.startswith((",", ")", ":"), start + len(token))
+        return start, token if is_setting and is_plain and is_last else ""
+    is_stated = is_sign or (label.english and (link["verb"] or "").isascii())
+    if label.plural or not is_stated:
+        return start, ""
+    is_hedged = not is_sign and phrase.endswith(("ing", "ive", "secret"))
+    return start, phrase if is_phrase(phrase, label, not is_sign) and not is_hedged else ""
+
+
+def _beside(text: str, start: int, word: re.Match[str], label: Label) -> str:
+    """`密码88886666`, `password hunter2go` and `--password swordfish` need no sign."""
+    is_apart = start > word.end() or not word[0].isascii()
+    if not is_apart or (word.lastgroup == "short" and not text[word.start() - 1].isalpha()):
+        return ""
+    is_password = label.kind in ("password", "phrase") and word.lastgroup != "short"
+    if quoted := _QUOTED.match(text, start, start + 4096):
+        inner = quoted[0][1:-1]
+        is_text = is_password and not is_placeholder(inner) and inner.strip() == inner
+        return quoted[0] if is_text or looks_secret(inner, label) else ""
+    token, name = token_at(text, start), text[max(0, word.start() - 20) : word.start()]
+    is_option = re.search(r"(?:--[\w-]*|[A-Z]_)$", name) and is_password
+    if is_option and (token.isalpha() or looks_made_up(token)) and len(token) > 3:
+        return token if "--" in name or "ENV" in name or looks_made_up(token) else ""
+    if label.kind == "code" or not word[0].isascii():
+        digits = digits_at(text, start, label)
+        if len(digits) >= max(len(token), 3 if word[0].startswith("cv") else 4):
+            return digits
+    return token if looks_secret(token, label._replace(direct=False)) else ""
+
+
+def hide_stated(text: str) -> tuple[str, list[str]]:
+    """The text without them, and the name of each."""
+    parts, done, found = [], 0, stated_secrets(text)
+    for start, end, _ in found:
+        parts += [text[done:start], MASK]
+        done = end
+    return "".join([*parts, text[done:]]), [name for *_, name in found]

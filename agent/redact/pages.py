@@ -1,15 +1,20 @@
 """Takes the secrets out of a page: a model trained to recall would recite them."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
-from agent.hldp import Block, Page, pipe_cells, pipe_row, write
+from agent.hldp import Block, Page, Tag, write
 from agent.hldp.page import SCHEME
-from agent.redact.labelled import MASK, is_label, is_value, looks_secret
-from agent.redact.secrets import KEY_BODY, RULES, Rule
+from agent.redact.labelled import hide_stated
+from agent.redact.labels import CUES, Label, as_label, fold
+from agent.redact.layout import hide_in_tables, hide_listed
+from agent.redact.secrets import KEY_BODY, KEY_START, RULES
+from agent.redact.values import MASK, is_value
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raised when the rules change, so that what was stored under the old ones is read again."""
+_LEVELS = {Tag.HEADING_1: 1, Tag.HEADING_2: 2, Tag.HEADING_3: 3}
 
 
 def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]:
@@ -19,15 +24,15 @@ def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]
         page = replace(page, title=MASK, path=f"{page.path.rpartition('/')[0]}/{MASK}")
     text = write(page)
     scrub = _Scrub(text)
-    scrub.found.update(["password"] * hidden)
-    cleaned = scrub.page(page) if scrub.rules else page
-    return (cleaned, write(cleaned), scrub.found) if scrub.found else (page, text, scrub.found)
+    cleaned = scrub.page(page) if scrub.rules or scrub.cues else page
+    found = Counter(["password"] * hidden + scrub.found)
+    return (cleaned, write(cleaned), found) if found else (page, text, found)
 
 
 def hide_title(title: str, column: str) -> str:
     """A row's title is a cell too, and its column may be the one with the passwords."""
-    kind = is_label(column)
-    return MASK if kind and is_value(title, kind) else title
+    label = as_label(column)
+    return MASK if label and is_value(title, label) else title
 
 
 def redact_text(text: str) -> str:
@@ -39,96 +44,100 @@ def describe(found: Counter[str]) -> str:
 
 
 class _Scrub:
+    """Goes through a page in reading order, as a label holds for what is below it."""
+
     def __init__(self, whole: str) -> None:
-        lower = whole.lower()
-        cued = ((rule, tuple(cue for cue in rule.cues if cue in lower)) for rule in RULES)
-        self.rules: list[Rule] = [rule._replace(cues=cues) for rule, cues in cued if cues]
-        self.cues = [cue for rule in self.rules for cue in rule.cues]
-        self.found: Counter[str] = Counter()
-        self.announced: str | None = None
-        self.in_private_key = False
+        folded = fold(whole)
+        self.rules = [rule for rule in RULES if rule.cue.search(folded)]
+        self.cues = [cue for cue in CUES if cue in folded]
+        self.found: list[str] = []
+        self.sections: dict[int, Label] = {}
+        """The labels among the headings above, by level. The title's is 0."""
+        self.lead_in: Label | None = None
+        """A label on a line of its own, which holds for the next line, or for a whole list."""
+        self.is_next = self.in_private_key = False
 
     def page(self, page: Page) -> Page:
         path = "/".join(map(self.text, page.path.removeprefix(SCHEME).split("/")))
-        self.announced = is_label(page.title)
+        self._open_section(0, page.title)
         return replace(
             page,
             path=SCHEME * page.path.startswith(SCHEME) + path,
             title=self.text(page.title),
             persona=self.text(page.persona),
-            properties=[(self.text(n), self._value(v, is_label(n))) for n, v in page.properties],
+            properties=[(self.text(n), self._property(n, v)) for n, v in page.properties],
             blocks=[self._block(block) for block in page.blocks],
         )
 
     def text(self, text: str) -> str:
-        lower = text.lower()
+        folded = fold(text)
         for rule in self.rules:
-            if any(cue in lower for cue in rule.cues):
-                cleaned = rule.hide(text)
-                if cleaned != text:
-                    self.found[rule.kind] += max(1, cleaned.count(MASK) - text.count(MASK))
-                    text = cleaned
+            if rule.cue.search(folded):
+                parts, done = [], 0
+                for start, end in sorted(rule.find(text)):
+                    if start >= done:
+                        parts += [text[done:start], MASK]
+                        self.found.append(rule.name)
+                    done = max(done, end)
+                text = "".join([*parts, text[done:]])
+        if self._is_cued(folded):
+            text, names = hide_stated(text)
+            self.found += names
         return text
 
-    def _value(self, text: str, kind: str | None) -> str:
-        if kind and is_value(text, kind):
-            self.found[kind] += 1
+    def _is_cued(self, folded: str) -> bool:
+        return any(map(folded.__contains__, self.cues))
+
+    def _label(self, text: str) -> Label | None:
+        return as_label(text) if len(text) <= 60 and self._is_cued(fold(text)) else None
+
+    def _property(self, name: str, value: str) -> str:
+        if (label := self._label(name)) and is_value(value, label):
+            self.found.append(label.name)
             return MASK
-        return self.text(text)
+        line = self._line(self.text(f"{name}: {value}"), False)
+        return line.removeprefix(f"{self.text(name)}: ")
+
+    def _open_section(self, level: int, heading: str) -> None:
+        self.sections = {above: label for above, label in self.sections.items() if above < level}
+        label = self._label(heading)
+        # "Wi-Fi" and "Account" head all kinds of things. "Logins" heads a list of them.
+        if label and label.direct and (label.plural or label.kind not in ("login", "token")):
+            self.sections[level] = label
+        self.lead_in, self.is_next = None, level in self.sections
 
     def _block(self, block: Block) -> Block:
-        text, announced, self.announced = block.text, self.announced, None
+        text = block.text
         if self.in_private_key and (body := KEY_BODY.match(text)) and body[0]:
             # A key pasted line by line goes on in the blocks after its first line.
             self.in_private_key = "-----END" not in body[0]
-            text = self.text(text[body.end() :])
-        elif announced and looks_secret(text, announced) and text[-1] not in ".:":
-            text = self._value(text, announced)
+            self.found += ["private key"] * (body[0] != MASK and not self.found)
+            text = self.text(text[body.end() :]) if body[0] != MASK else text
+        elif block.tag in _LEVELS:
+            self._open_section(_LEVELS[block.tag], text)
+            text = self.text(text)
         else:
-            self.in_private_key = False
-            lower = text.lower()
-            for cue in self.cues:
-                if cue in lower:
-                    self.announced = is_label(text)
-                    self.in_private_key = "PRIVATE KEY" in text and "-----END" not in text
-                    text = self.text(self._tables(text) if "|" in text else text)
-                    break
+            is_cued = self._is_cued(fold(text))
+            if is_cued and ("\n" in text or "|" in text):
+                text = "\n".join(hide_in_tables(text.split("\n"), self.found))
+            text = self.text(text)
+            if is_cued or self.sections or self.lead_in:
+                is_item = block.tag in (Tag.LIST_ITEM, Tag.CODE_BLOCK) or "\n" in text
+                text = "\n".join(self._line(line, is_item) for line in text.split("\n"))
+            self.in_private_key = "PRIVATE KEY" in text and bool(KEY_START.search(text))
         if text == block.text and not block.children:
             return block
         return Block(block.tag, text, [self._block(child) for child in block.children])
 
-    def _tables(self, text: str) -> str:
-        """Hide the cells below a column's label, or else beside a row's."""
-        lines = text.split("\n")
-        columns: list[str | None] | None = None
-        for at, line in enumerate(lines):
-            if not line.lstrip().startswith("|"):
-                columns = None
-                continue
-            cells = pipe_cells(line)
-            labels = [is_label(cell) for cell in cells]
-            if columns is None:
-                # In `| Password | hunter2 |` the label heads its row.
-                sideways = len(cells) == 2 and labels[0] and not _is_heading(*cells)
-                columns = [] if sideways else labels
-                if not sideways:
-                    continue
-            kinds = [*columns, *[None] * len(cells)]
-            if labels[0] and not kinds[0]:
-                kinds = [None, *(kind or _beside(cell, labels[0]) for cell, kind in
-                                 zip(cells[1:], kinds[1:], strict=False))]  # fmt: skip
-            hidden = [self._value(c, k) if k else c for c, k in zip(cells, kinds, strict=False)]
-            if hidden != cells:
-                lines[at] = pipe_row(hidden)
-        return "\n".join(lines)
-
-
-def _is_heading(label: str, cell: str) -> bool:
-    is_word = cell.isascii() and cell.isalpha()
-    unlike_label = is_word and cell.islower() and not label.islower()
-    return not (cell == MASK or unlike_label or looks_secret(cell, "password"))
-
-
-def _beside(cell: str, kind: str) -> str | None:
-    """A policy table says `| Password | At least 12 characters |`, which is no secret."""
-    return kind if " " not in cell and cell.isascii() else None
+    def _line(self, line: str, is_item: bool) -> str:
+        if self.lead_in and not (self.is_next or (self.lead_in.plural and is_item)):
+            self.lead_in = None
+        if label := self.lead_in or next(reversed(self.sections.values()), None):
+            line = hide_listed(line, label, self.is_next, is_item, self.found)
+        own = None if MASK in line or line.startswith("|") else self._label(line.rstrip(" |>-"))
+        self.is_next = bool(own and own.direct and (own.plural or own.kind != "login"))
+        if self.is_next and not re.search(r"[:：=] ?[^\s|>]", line):
+            self.lead_in = own
+        else:
+            self.is_next = False
+        return line

@@ -2,19 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.config import HldpConfig, make_config
+from agent.config import make_config
 from agent.corpus.reading import read_corpus
 from agent.hldp import parse
 from agent.redact.pages import redact
-from agent.sources.markdown import file_page
+from tests.corpus.redaction import HERE, clean, examples, is_right
 
 R = "q7Zr4Kx9Lm2Vb8Nc3Td6Wy1Hs5Jg0Pf4Ae7U"
 BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2
 BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
-
-
-def clean(markdown):
-    return redact(file_page("Page.md", markdown, [], HldpConfig()))
 
 
 PREFIXES = "sk- sk-proj- sk-ant-api03- sk_live_ ntn_ secret_ ghp_ github_pat_ glpat- hf_ xoxb- AIza"
@@ -113,6 +109,20 @@ def test_prose_is_left_alone(markdown):
 @pytest.mark.parametrize("name", ["exports/handbook", "recall/harbor", "recall/studio-zh"])
 def test_real_pages_without_secrets_lose_nothing(shared_data, tmp_path, name):
     assert read_corpus(shared_data / name, make_config({}, tmp_path)).notes == []
+
+
+@pytest.mark.parametrize("name", ["reported.jsonl", "secrets.txt", "harmless.txt"])
+def test_every_example_is_judged_rightly_and_only_once(name):
+    rows = list(examples(HERE / name))
+    assert [markdown for markdown, secrets in rows if not is_right(markdown, secrets)] == []
+    assert [markdown for markdown, _ in rows if redact(clean(markdown)[0])[2]] == []
+
+
+def test_nine_in_ten_of_the_mixed_examples_are_judged_rightly():
+    rows = list(examples(HERE / "mixed.txt"))
+    for has_secret in (True, False):
+        right = [is_right(*row) for row in rows if bool(row[1]) == has_secret]
+        assert sum(right) >= 0.9 * len(right)
 
 
 WORDS = ["password", "密码", "token", ": ", " is ", "|", "\n", "\n\n", "a1b2c3d4", '"', " ", "- "]
