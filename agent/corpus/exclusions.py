@@ -8,13 +8,14 @@ from typing import Any
 
 from agent import storage
 from agent.config import Config
-from agent.corpus.sync_index import MIRROR, lineage
+from agent.corpus.sync_index import MIRROR, lineage, withheld_pages
 from agent.errors import InputError
 from agent.hashing import sha256
-from agent.sources.ids import parse_id, parse_ids
+from agent.sources.ids import owner_prefix, parse_id, parse_ids
 
 FILE_NAME = ".excluded.json"
 VERSION = 1
+OWNER_DIGITS = len(owner_prefix(""))
 # What a browser or a file manager adds to the name of a folder's second copy.
 _COPY = re.compile(r"(?: ?\(\d+\)|(?: -)? copy(?: \d+)?)(?=/)", re.I)
 
@@ -62,7 +63,11 @@ class Exclusions:
         home = config.corpus.dir
         self.subtrees = parse_ids(config.notion.exclude, "notion.exclude")
         self.forgotten = frozenset(excluded_pages(folder) | excluded_pages(home))
-        self.parents, self.gone = lineage(folder if (folder / MIRROR).is_dir() else home)
+        # An attachment's id begins as the hash of its page's identity does.
+        self._owners = {each[:OWNER_DIGITS] for each in self.forgotten}
+        synced = folder if (folder / MIRROR).is_dir() else home
+        self.parents, self.gone = lineage(synced)
+        self._withheld = withheld_pages(synced)
 
     def is_forgotten(self, identity: str) -> bool:
         names = {identity, _COPY.sub("", identity)} if self.forgotten else ()
@@ -72,8 +77,11 @@ class Exclusions:
         self, id: str | None, file: str, above: list[str] | None, fingerprint: str = ""
     ) -> str | None:
         """Why a page is left out. `above` holds its ancestors' ids, or None if it is synced."""
-        if self.is_forgotten(id or file) or (not id and fingerprint in self.forgotten):
+        is_copy = id[:OWNER_DIGITS] in self._owners if id else fingerprint in self.forgotten
+        if is_copy or self.is_forgotten(id or file):
             return "forgotten"
+        if id in self._withheld:
+            return "withheld by the last sync"
         if not (self.subtrees or self.gone):
             return None
         line = {*filter(None, [id]), *(above or ())}

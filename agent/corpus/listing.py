@@ -8,14 +8,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from agent.config import Config
-from agent.corpus.exclusions import Exclusions, climb, read_record
+from agent.corpus.exclusions import OWNER_DIGITS, Exclusions, climb, read_record
 from agent.corpus.globs import Entry, apply_exclusions, matches
 from agent.corpus.identity import corpus_names
 from agent.corpus.sync_index import MIRROR
 from agent.errors import AgentError, InputError
 from agent.hashing import sha256
 from agent.sources.files import HLDP, MARKDOWN, is_litter, split_suffix, walk
-from agent.sources.ids import split_id
+from agent.sources.ids import owner_prefix, split_id
 from agent.sources.shapes import UNTITLED
 from agent.sources.tree import Ancestor, FolderTree, name_and_id
 
@@ -56,6 +56,7 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
     for pattern, (matched, moved) in globbed.items():
         why = f"matched by {pattern!r} in corpus.exclude before a rename (reword it to let go)"
         by_glob |= dict.fromkeys(moved, why) | dict.fromkeys(matched, "matched by corpus.exclude")
+    owners = {(e.synced, owner_prefix(e.id or e.name)) for e in scan.entries if e.file in by_glob}
     weights = list(reversed(config.corpus.weights.items()))
     own = [entry for entry in scan.entries if not entry.file.startswith(scan.samples)]
     synced = {entry.id for entry in own if entry.synced}
@@ -65,6 +66,8 @@ def list_files(folder: Path, config: Config, notes: list[str] | None = None) -> 
         above = None if entry.synced else list(entry.above)
         if entry.file in by_glob:
             left_out[by_glob[entry.file]] += 1
+        elif owners and entry.id and (entry.synced, entry.id[:OWNER_DIGITS]) in owners:
+            left_out["attached to a page that corpus.exclude matches"] += 1
         elif entry.id and entry.id in synced and not entry.synced:
             left_out["a copy of a synced page"] += 1
         elif reason := scan.exclusions.reason(entry.id, entry.name, above):

@@ -13,8 +13,9 @@ from agent.errors import InputError
 from agent.hashing import sha256
 from agent.hldp import Page
 from agent.redact.pages import describe, redact, redact_text
-from agent.sources.files import first_column, read_bytes
+from agent.sources.files import read_bytes
 from agent.sources.markdown import file_page
+from agent.sources.tables import columns
 from agent.sources.tree import Ancestor
 from agent.storage import decode
 
@@ -81,8 +82,9 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     try:
         file.file.encode()
         source = decode(read_bytes(file.path))
-        page = file_page(file.file, source, above, config.hldp, is_row)
-        page, text, found = redact(page, _title_column(file))
+        names = _columns(file)
+        page = file_page(file.file, source, above, config.hldp, is_row, names)
+        page, text, found = redact(page, names[0] if names else "")
     except UnicodeEncodeError:
         raise InputError(f"{file.file!a}: its name is not UTF-8. Rename it.") from None
     except InputError as error:
@@ -96,11 +98,19 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     )
 
 
-def _title_column(file: CorpusFile) -> str:
+def _columns(file: CorpusFile) -> list[str]:
+    """Of the database that the page is a row of."""
     if file.ancestors and (name := file.ancestors[-1].table):
-        with suppress(OSError), (file.folder / name).open("rb") as table:
-            return first_column(table)
-    return ""
+        with suppress(OSError):
+            status = (file.folder / name).stat()
+            return _stored_columns(file.folder / name, status.st_mtime_ns, status.st_size)
+    return []
+
+
+@lru_cache(maxsize=64)
+def _stored_columns(path: Path, *version: int) -> list[str]:
+    with path.open("rb") as table:
+        return columns(table)
 
 
 def _title(folder: Path, ancestor: Ancestor) -> str:

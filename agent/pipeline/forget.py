@@ -24,6 +24,7 @@ from agent.runs.folders import Run, list_runs
 from agent.runs.models import delete_model, exports_lock, models_lock
 from agent.runs.question_cache import QuestionCache
 from agent.runs.removed import holds_text, is_path, strike_names
+from agent.runs.sync_record import drop_notes
 from agent.sources.tree import name_and_id
 from agent.storage import locked, remove_leftovers, write_text
 from agent.sync.mirror import Mirror
@@ -57,6 +58,7 @@ def delete_models_with_removed_pages(config: Config) -> list[str]:
         for run in runs:
             _delete_stored(run, "it held a page that was removed")
         purge_all_corpora(config)
+        drop_notes(config.training.output_dir)
     return [run.id for run in runs]
 
 
@@ -118,9 +120,10 @@ def _delete_files(traces: Traces, config: Config) -> None:
 
 def _strike_names(traces: Traces, config: Config) -> None:
     output = config.training.output_dir
+    drop_notes(output)
     for identity in traces.identities:
         forget_questions(output, identity, traces.title, traces.text)
-    paths = [*traces.files, *filter(is_path, traces.identities)]
+    paths = filter(is_path, traces.identities)
     if not (names := {traces.title, *(name_and_id(path)[0] for path in paths)} - {""}):
         return
     either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))

@@ -27,7 +27,7 @@ from agent.runs.removed import (
     trained_pages,
 )
 from agent.sources.files import MARKDOWN
-from agent.sources.ids import parse_id, split_id
+from agent.sources.ids import owner_prefix, parse_id, split_id
 from agent.sources.shapes import UNTITLED
 from agent.sources.tree import name_and_id
 
@@ -138,7 +138,9 @@ class _Finder:
         if is_path(identity) or any(file.path.is_symlink() for file in copies):
             copies += [file for file in self.files if os.path.realpath(file.path) in linked]
         identities = list(dict.fromkeys([identity, *map(self.identity, copies)]))
-        ours = {file.file for file in copies if file.folder == self.home}
+        owners = tuple(map(owner_prefix, identities))
+        attached = [file for file in self.files if file.identity.startswith(owners)]
+        ours = {file.file for file in [*copies, *attached] if file.folder == self.home}
         deleted = {str((self.home / file).parent.resolve() / Path(file).name) for file in ours}
         sure = [
             run
