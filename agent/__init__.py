@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from agent.config import Config
     from agent.pipeline.result import ProgressCallback, TrainResult
+
+# Else torch runs some GPU operators through Triton, which needs a C compiler.
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 
 def train(
@@ -27,6 +31,7 @@ def train(
     Bad input and a busy output folder raise `agent.errors.AgentError`.
     """
     from agent.config import Config, load_config, make_config
+    from agent.pipeline.privacy import private_project
     from agent.pipeline.result import calling
     from agent.pipeline.run import RunOptions, run_pipeline
 
@@ -36,4 +41,5 @@ def train(
         config = load_config(Path(config) if config else None)
     listeners = [calling(progress_callback)] if progress_callback else []
     options = RunOptions(Path(corpus), resume=resume, fresh=fresh, promote=promote)
-    return run_pipeline(config, options, listeners)
+    with private_project(config):
+        return run_pipeline(config, options, listeners)

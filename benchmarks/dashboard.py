@@ -1,6 +1,7 @@
 """What the dashboard costs, and how good its ETA is. Each prints its figures as JSON.
 
 python -m benchmarks.dashboard api
+python -m benchmarks.dashboard pages [--pages 50000]
 python -m benchmarks.dashboard eta CORPUS
 python -m benchmarks.dashboard tabs CORPUS [--browser]
 """
@@ -21,9 +22,13 @@ from pathlib import Path
 
 import psutil
 
+from agent.config import load_config
+from agent.pipeline.page_changes import mark_read
 from agent.runs.events import read_events
 from agent.runs.folders import list_runs
 from agent.runs.models import use_model
+from agent.runs.record import RunRecord
+from agent.runs.snapshot import settings_of
 from tests.conftest import command, environment
 from tests.daemon import records
 from tests.daemon.harness import Server, configure, quick_training
@@ -56,9 +61,6 @@ def api(folder: Path, args: Namespace) -> dict:
     use_model(output, run.id)
     live = records.write_run(output, records.training(100_000, 200_000))
 
-    def status_command() -> None:
-        subprocess.check_output(command("status", "--json"), cwd=folder, env=environment())
-
     with daemon(folder) as server:
         figures = {"empty_rss_mb": server.process.memory_info().rss / 1e6}
         figures["first_ms"], times = timed(server.status), []
@@ -75,7 +77,44 @@ def api(folder: Path, args: Namespace) -> dict:
             "history_first_ms": timed(server.history),
             "history_ms": timed(server.history),
             "rss_mb": server.process.memory_info().rss / 1e6,
-            "status_command_ms": statistics.median(timed(status_command) for _ in range(5)),
+            "status_command_ms": status_command_ms(folder),
+        }
+
+
+def status_command_ms(folder: Path) -> float:
+    def run() -> None:
+        subprocess.check_output(command("status", "--json"), cwd=folder, env=environment())
+
+    return statistics.median(timed(run) for _ in range(3))
+
+
+def pages(folder: Path, args: Namespace) -> dict:
+    """An idle daemon whose model lacks one page of a large mirror, asked 20 times a second."""
+    names = {
+        f"{n:032x}": f"notion/Team {n // 100}/Page {n} {n:032x}.hldp" for n in range(args.pages)
+    }
+    for name in names.values():
+        (folder / "corpus" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "corpus" / name).write_text(f"This is {name}.")
+    configure(folder)
+    config = load_config(folder / "config.json")
+    run = records.write_run(folder / "output", [records.finished("promoted")], 1, adapter=True)
+    fixed = {"revision": "", "fingerprint": "", "promote": True, "seconds": 1}
+    run.store("run", RunRecord(corpus="corpus", settings=settings_of(config), **fixed).model_dump())
+    run.store("manifest", {"pages": dict.fromkeys([*names][1:], "0" * 64)})
+    mark_read(run, time.time() + 60, config)
+    use_model(run.output, run.id)
+    with daemon(folder) as server:
+        first = timed(lambda: server.until(lambda status: status["model"]["waiting"]))
+        assert server.status()["model"]["waiting"] == {"added": 1, "changed": 0, "removed": 0}
+        times = [timed(server.status) for _ in range(400) if not time.sleep(0.05)]
+        return {
+            "first_comparison_ms": first,
+            "p50_ms": statistics.median(times),
+            "p95_ms": statistics.quantiles(times, n=20)[-1],
+            "max_ms": max(times),
+            "rss_mb": server.process.memory_info().rss / 1e6,
+            "status_command_ms": status_command_ms(folder),
         }
 
 
@@ -102,7 +141,7 @@ def speed(first: dict, last: dict) -> float:
 def eta(folder: Path, args: Namespace) -> dict:
     """Each step's ETA against the time that the remaining steps then took."""
     with training(folder, args, args.steps) as server:
-        server.process.children()[0].wait()
+        server.child("training").wait()
         steps = steps_of(server)
     end = steps[-1]["ts"]
     judged = steps[len(steps) // 10 - 1 : -1]
@@ -203,12 +242,13 @@ def tabs(folder: Path, args: Namespace) -> dict:
 def main() -> None:
     parser = ArgumentParser(description=__doc__.partition("\n")[0])
     commands = parser.add_subparsers(required=True)
-    parsers = {each: commands.add_parser(each.__name__) for each in (api, eta, tabs)}
+    parsers = {each: commands.add_parser(each.__name__) for each in (api, pages, eta, tabs)}
     for measure, subparser in parsers.items():
         subparser.set_defaults(measure=measure)
-        if measure is not api:
+        if measure in (eta, tabs):
             subparser.add_argument("corpus", type=Path)
             subparser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="cached")
+    parsers[pages].add_argument("--pages", type=int, default=50_000)
     parsers[eta].add_argument("--steps", type=int, default=250)
     parsers[tabs].add_argument("--rounds", type=int, default=12)
     parsers[tabs].add_argument("--browser", action="store_true")

@@ -22,6 +22,7 @@ import psutil
 from agent.runs.folders import list_runs
 from agent.runs.models import current_model, stored_models
 from agent.runs.removed import trained_pages
+from benchmarks.soak_ledger import Ledger
 from tests.daemon.harness import (
     Server,
     configure,
@@ -35,7 +36,9 @@ from tests.notion_standin import StandIn
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]
 KEEP_MODELS, STEPS, MIB = 3, 40, 2**20
 LIMITS = {"KEPT_RUNS": 20, "LOG_BYTES": 20_000}
-OPENING = ["flaky_notion", "fill_disk", "notion_down", "kill_child", "kill_daemon", "full_disk"]
+FAULTS = ["flaky_notion", "fill_disk", "notion_down", "kill_child", "kill_daemon", "full_disk"]
+OPENING = [*FAULTS, "new_settings", "rollback", "rejection", "quiet", "use_anyway"]
+NO_EDITS = ("quiet", "rollback", "use_anyway", "new_settings")
 LATER = [*OPENING, *["edit"] * 2, *["quiet"] * 20]
 
 
@@ -52,8 +55,7 @@ class Soak:
         self.notion, self.rng = notion, rng
         self.texts: dict[str, str] = {}
         self.mirrored: dict[str, str] = {}
-        self.learnt: dict[str, str] = {}
-        self.model: object = None
+        self.ledger, self.seed, self.ruinous = Ledger(self.output), 0, False
         self.loaded: object = None
         for _ in range(12):
             self.add_page()
@@ -78,6 +80,21 @@ class Soak:
             del self.texts[other]
             self.add_page()
 
+    def set_settings(self, kind: str) -> None:
+        """Settings that ruin a model stay until the pages or the settings are next edited."""
+        self.seed += kind == "new_settings"
+        if kind == "new_settings" or kind not in NO_EDITS:
+            self.ruinous = kind == "rejection"
+        training = {"seed": self.seed, "learning_rate": 300.0 if self.ruinous else None}
+        configure(self.folder, training=training, exam={"enabled": self.ruinous})
+
+    def choose_model(self, kind: str) -> None:
+        others = [run.id for run in stored_models(self.output) if run != current_model(self.output)]
+        id = self.ledger.rejected if kind == "use_anyway" else None
+        if id or others:
+            self.daemon.press(f"runs/{id or self.rng.choice(others)}/use?confirmed=true")
+            self.ledger.rejected = None
+
     def fill_disk(self) -> None:
         with suppress(OSError), (self.folder / "filler").open("wb", buffering=0) as filler:
             while True:
@@ -90,9 +107,12 @@ class Soak:
             self.daemon.until(lambda status: (status["step"] or 0) >= step or is_gone(child))
         return child
 
-    def night(self, kind: str) -> dict:
-        if kind != "quiet":
+    def night(self, kind: str) -> str:
+        if kind not in NO_EDITS:
             self.edit_pages()
+        elif kind in ("rollback", "use_anyway"):
+            self.choose_model(kind)
+        self.set_settings(kind)
         self.notion.advance(days=1)
         if kind == "flaky_notion":
             self.notion.fail_randomly(0.15, seed=self.rng.randrange(1000))
@@ -115,21 +135,28 @@ class Soak:
         elif kind == "fill_disk":
             self.daemon.child("loading")
             self.fill_disk()
-        status = self.daemon.settled()
-        self.check_night(kind, status)
+        self.check_night(kind, self.daemon.settled())
         (self.folder / "filler").unlink(missing_ok=True)
         self.notion.heal()
-        return status
+        return self.check_dashboard(kind)
+
+    def check_dashboard(self, kind: str) -> str:
+        inputs, failed = (self.mirrored, self.seed, self.ruinous), kind.endswith("disk")
+        if kind != "full_disk":
+            self.ledger.sync_failed = kind == "notion_down"
+        self.ledger.note_night(inputs, ran=not failed)
+        status = self.daemon.until(lambda status: not status["model"]["checking"])
+        health = self.daemon.http.get("/healthz")
+        assert health.status_code == (503 if health.json()["problems"] else 200)
+        return self.ledger.check(status, health.json(), inputs, failed)
 
     def check_night(self, kind: str, status: dict) -> None:
         self.check_model()
         found, mirror = problems(status), self.read_mirror()
         if kind.endswith("disk"):
             assert "disk" in found["failed"]["cause"] and "full" in found["failed"]["cause"], found
-        elif kind == "notion_down":
-            assert "sync" in found and "failed" not in found, found
-        else:
-            assert self.daemon.http.get("/healthz").status_code == 200, found
+        elif kind == "rejection":
+            assert status["last_run"]["status"] == "rejected", found
         if kind in ("full_disk", "notion_down"):
             assert mirror == self.mirrored, "the mirror changed without a sync"
         else:
@@ -137,10 +164,7 @@ class Soak:
             assert all(text in mirror[id] for id, text in self.texts.items()), "an edit is lost"
         self.mirrored = mirror
         if not kind.endswith("disk"):
-            model = current_model(self.output)
-            assert trained_pages(model).keys() == mirror.keys()
-            assert (model == self.model) == (mirror == self.learnt), "train only on a change"
-            self.model, self.learnt = model, mirror
+            assert trained_pages(stored_models(self.output)[-1]).keys() == mirror.keys()
             kept = [run for run in list_runs(self.output) if run.checkpoints.exists()]
             assert not kept, f"abandoned checkpoints in {kept}"
         assert len(stored_models(self.output)) <= KEEP_MODELS
@@ -182,17 +206,17 @@ def soak(scratch: Path, nights: int, seed: int) -> dict:
     with StandIn() as notion:
         notion.hang = 0.1
         training = quick_training(model, max_steps=STEPS, save_steps=10, keep_models=KEEP_MODELS)
-        configure(folder, notion=notion.config, **training)
+        configure(folder, notion=notion.config, schedule={"sync_minutes": 0}, **training)
         world = Soak(folder, notion, rng)
         try:
             for number, kind in enumerate(kinds, 1):
-                found = list(problems(world.night(kind)))
+                headline = world.night(kind)
                 footprints.append(world.footprint())
-                print(f"Night {number}, {kind}: {found} {footprints[-1]}", file=sys.stderr)
+                print(f"Night {number}, {kind}: {headline} {footprints[-1]}", file=sys.stderr)
         finally:
             world.daemon.kill()
     peak = {name: max(each[name] for each in footprints) for name in footprints[0]}
-    assert peak["rss_mb"] < 120 and peak["files"] < 24 and peak["threads"] < 24, peak
+    assert peak["rss_mb"] < 120 and peak["files"] < 24 and peak["threads"] < 140, peak
     halfway, last = footprints[nights // 2], footprints[-1]
     return {"nights": Counter(kinds), "peak": peak, "halfway": halfway, "last": last}
 

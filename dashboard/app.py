@@ -91,6 +91,11 @@ def create_app(
         {"pause": daemon.pause, "resume": daemon.resume}[action]()
         return reader.status()
 
+    @app.post("/api/removed/forget")
+    def forget_removed() -> dict[str, Any]:
+        control().forget_removed()
+        return reader.status()
+
     @app.post("/api/runs/<run_id>/use")
     def use(run_id: str) -> ResponseReturnValue:
         if removed := control().use(run_id, _flag("confirmed")):

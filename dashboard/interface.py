@@ -26,6 +26,9 @@ class Controls(Protocol):
 
     def resume(self) -> None: ...
 
+    def forget_removed(self) -> None:
+        """Delete the models that hold removed pages."""
+
     def use(self, run_id: str, confirmed: bool) -> int:
         """Make a model current, and return 0.
 

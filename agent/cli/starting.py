@@ -49,7 +49,7 @@ def init(args: Namespace) -> None:
 
 def demo(args: Namespace) -> None:
     """Train a small model on the bundled sample, in a folder of its own, with the dashboard up."""
-    from agent.answer.loading import before_and_after
+    from agent.answer.memory import before_and_after
     from agent.cli.training import show_run
     from agent.config import FILE_NAME, load_config, starter_values
     from agent.daemon.web import watch

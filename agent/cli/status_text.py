@@ -6,7 +6,7 @@ from typing import Any
 
 from agent.cli.commands import printable
 
-_ORIGINS = {"rolled_back": " (rolled back to)", "chosen": " (chosen by you)"}
+_ORIGINS = {"rolled_back": " (you rolled back to it)", "chosen": " (chosen by you)"}
 
 
 def describe(status: dict[str, Any]) -> str:

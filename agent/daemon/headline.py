@@ -63,7 +63,7 @@ def _idle(status: dict[str, Any]) -> Words:
     errors = {problem["kind"] for problem in status["problems"] if problem["level"] == "error"}
     if "damaged" in errors:
         return "attention", "bad", "Needs attention", "A stored file is damaged."
-    about = describe_model(status)
+    about = _describe_model(status)
     if errors:
         return "attention", "bad", "Needs attention", about
     if not model:
@@ -88,14 +88,14 @@ def _idle(status: dict[str, Any]) -> Words:
     return "idle", "neutral", "Idle", f"{about} Its pages cannot be checked from here."
 
 
-def describe_model(status: dict[str, Any]) -> str:
+def _describe_model(status: dict[str, Any]) -> str:
     if not (own := status["current_model"]):
         return "There is no current model."
-    model = status["model"] or {"base": own["model_name"], "origin": None}
-    text = f"Run {own['id']}, on {model['base']}, is the current model"
-    if model["origin"] == "rolled_back":
+    origin = (status["model"] or {}).get("origin")
+    text = f"Run {own['id']}, on {own['model_name']}, is the current model"
+    if origin == "rolled_back":
         return f"{text}: it was rolled back to, in place of {status['newer_run']['id']}."
-    if model["origin"] == "chosen":
+    if origin == "chosen":
         return f"{text}, by your choice{': it failed its exam' * (own['status'] == 'rejected')}."
     return f"{text}."
 

@@ -126,8 +126,7 @@ def _of_runs(status: dict[str, Any], found: Findings) -> Iterator[Problem]:
         title = "The export is out of date"
         yield _problem("export", title, run["export_error"], advice, error=True)
     quiet = status["now"] - (run.get("updated_at") or status["now"])
-    downloads = status["stage"] in ("loading", "lessons")
-    if run.get("status") == "running" and quiet > _QUIET_SECONDS and not downloads:
+    if run.get("status") == "running" and quiet > _QUIET_SECONDS and status["stage"] != "loading":
         cause = f"Its process lives, but has reported nothing for {quiet // 60:.0f} minutes."
         advice = "These figures are that old. The daemon restarts a run of its own that hangs."
         yield _problem("quiet", "The run has gone quiet", cause, advice)

@@ -18,7 +18,6 @@ from agent.errors import AgentError
 from agent.pipeline.findings import Findings
 from agent.runs.folders import Run
 from agent.runs.models import require_whole
-from agent.runs.snapshot import settings_of
 from agent.runs.status import Watcher
 from agent.runs.summary import alive, modified
 from agent.runs.sync_record import NO_TOKEN, SyncRecord, last_sync
@@ -71,13 +70,10 @@ class Report:
         model = Run(self._output / "runs" / own["id"]) if own else None
         found = self._findings(config, model, status, wait)
         status["mirror"] = self._mirror(status, found or Findings(), live)
-        damage = None
+        damage = found.damage if found else None
         try:
             if model:
-                compared = config and found and found.changes
-                # The daemon's settings count, since it may have been started with --set.
-                settings = live.settings if live else config and compared and settings_of(config)
-                status["model"] = model_state(model, status, found, settings or None)
+                status["model"] = model_state(model, status, found, live, config)
                 require_whole(model)
         except AgentError as error:
             damage = str(error)

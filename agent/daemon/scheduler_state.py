@@ -17,6 +17,7 @@ from agent.daemon.state import Incident, Night, State, load_state, save_state
 from agent.errors import BusyError, InputError
 from agent.runs.folders import Run, list_runs
 from agent.runs.snapshot import settings_of
+from agent.storage import portable
 
 
 class SchedulerState:
@@ -74,7 +75,8 @@ class SchedulerState:
         has_token = False
         with suppress(InputError, OSError):
             has_token = bool(config.secret("NOTION_TOKEN"))
-        self.update(config_error=error, settings=settings_of(config), has_token=has_token)
+        corpus, settings = portable(config.corpus.dir.resolve(), self._output), settings_of(config)
+        self.update(config_error=error, corpus=corpus, settings=settings, has_token=has_token)
 
     def review(self) -> None:
         """Take the newest slot whose window is open, and write off those whose window closed."""

@@ -57,6 +57,7 @@ class State(BaseModel):
     retry_at: float | None = None
     settings: dict[str, dict[str, Any]] | None = None
     """Those that the next run would train with."""
+    corpus: str | None = None
     has_token: bool = True
     paused: bool = False
     config_error: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.config import Config, ExamConfig
+from agent.config import Config
 from agent.errors import InputError
 from agent.model.prompt import LONGEST_QUESTION
 from agent.runs.asked import added_questions
@@ -60,11 +60,8 @@ def read_questions(file: Path) -> list[ExamQuestion]:
     return parse_questions(text, file)
 
 
-def own_questions(config: ExamConfig) -> list[ExamQuestion]:
-    return read_questions(config.questions) if config.questions else []
-
-
 def owners_questions(config: Config) -> list[ExamQuestion]:
     """Those of `exam.questions`, and those that the owner added on the dashboard."""
+    listed = read_questions(config.exam.questions) if config.exam.questions else []
     added = added_questions(config.training.output_dir)
-    return own_questions(config.exam) + [ExamQuestion(text, [answer]) for text, answer in added]
+    return listed + [ExamQuestion(text, [answer]) for text, answer in added]

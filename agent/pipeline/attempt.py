@@ -11,11 +11,11 @@ from pathlib import Path
 from agent.config import Config
 from agent.errors import AgentError, DeadEndError, InputError
 from agent.runs.event_log import EventLog
-from agent.runs.events import VERSION, Event, heartbeat, read_events
+from agent.runs.events import VERSION, Event, failed_by_itself, heartbeat, read_events
 from agent.runs.finalize import drop_progress
 from agent.runs.folders import Run
 from agent.runs.stopping import Paused, StopConditions
-from agent.runs.unfinished import failed_by_itself, has_checkpoint, how_it_goes_on
+from agent.runs.unfinished import has_checkpoint, how_it_goes_on
 from agent.storage import explain
 
 MOST_FAILURES = 3

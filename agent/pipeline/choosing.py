@@ -1,5 +1,6 @@
 """Whether a night goes on with an unfinished run, and whether it needs to train at all."""
 
+from itertools import islice
 from pathlib import Path
 
 from agent.config import Config
@@ -9,7 +10,8 @@ from agent.runs.folders import Run, list_runs
 from agent.runs.models import current_model, last_choice
 from agent.runs.record import RunRecord
 from agent.runs.snapshot import changed_settings, settings_of
-from agent.runs.unfinished import Length, has_checkpoint, length_of, setbacks
+from agent.runs.summary import RunSummary
+from agent.runs.unfinished import Length, has_checkpoint, keeps_dying, length_of
 
 MOST_REPEATS = 2
 """A machine that is always slower than it seems must not repeat a run every night."""
@@ -24,7 +26,7 @@ def worth_continuing(run: Run, config: Config) -> bool:
     """New settings win over a run that has saved nothing, or that keeps dying with its own."""
     if not changed_settings(run.record(), settings_of(config)):
         return True
-    return has_checkpoint(run) and setbacks(run) < 2
+    return has_checkpoint(run) and not keeps_dying(RunSummary(run, with_curve=False).refresh())
 
 
 def is_unchanged(record: RunRecord, previous: Run) -> bool:
@@ -44,9 +46,10 @@ def will_be_made_up(run: Run, length: Length) -> bool:
     """Whether the next night repeats a run, because it went slower than its plan."""
     if not length.slowed:
         return False
-    completed = [each for each in list_runs(run.output) if each.outcome() in COMPLETED]
-    fingerprints = [each.record().fingerprint for each in completed if each.corpus == run.corpus]
-    return fingerprints[-MOST_REPEATS - 1 :].count(run.record().fingerprint) <= MOST_REPEATS
+    runs, record = reversed(list_runs(run.output)), run.record()
+    completed = (each.record() for each in runs if each.outcome() in COMPLETED)
+    latest = islice((each for each in completed if each.corpus == record.corpus), MOST_REPEATS + 1)
+    return sum(each.fingerprint == record.fingerprint for each in latest) <= MOST_REPEATS
 
 
 def _rolled_back_from(run: Run) -> bool:

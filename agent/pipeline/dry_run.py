@@ -24,8 +24,9 @@ _MARGIN_SECONDS = 14 * 60
 def dry_run(folder: Path, config: Config) -> dict[str, Any]:
     corpus = read_trainable(folder, config)
     model = locate(config.training.model_name, weights=False)
+    from agent.lessons.question_generation import TIME_SHARE, writer_name
     from agent.lessons.setup import make_setup
-    from agent.training.memory import free_memory
+    from agent.model.memory import free_memory
 
     seconds = StopConditions(config.training).seconds_left()
     processes = config.training.processes or 1
@@ -39,6 +40,9 @@ def dry_run(folder: Path, config: Config) -> dict[str, Any]:
         memory += psutil.Process().memory_info().rss + _CPU_OVERHEAD
     steps = math.ceil(plan.expected_tokens / plan.step_tokens)
     duration = steps * plan.step_tokens / setup.speed
+    notes = [*corpus.notes, *filter(None, [setup.coverage(plan.expected_tokens)])]
+    if writer_name(config, footprint.device):
+        notes.append(f"The writer first takes up to {TIME_SHARE:.0%} of the time, on new passages.")
     return {
         "pages": len(corpus.pages),
         "corpus_tokens": setup.corpus_tokens,
@@ -50,7 +54,7 @@ def dry_run(folder: Path, config: Config) -> dict[str, Any]:
         "checkpointed_layers": memory_plan.checkpointed,
         "seconds": duration,
         "nightly": _in_the_window(setup, steps, duration),
-        "notes": [*corpus.notes, *filter(None, [setup.coverage(plan.expected_tokens)])],
+        "notes": notes,
     }
 
 

@@ -1,11 +1,13 @@
-"""What a night would find in the corpus and the export, were it to start now. Writes nothing."""
+"""What a night would find in the corpus and the export, were it to start now."""
 
 from dataclasses import dataclass, field
 
 from agent.config import Config
+from agent.corpus.listing import unmatched_exclusions
 from agent.corpus.sync_index import last_synced
 from agent.errors import AgentError
 from agent.pipeline.page_changes import Comparer
+from agent.runs.damage import DamagedError
 from agent.runs.folders import Run
 from agent.storage import explain
 
@@ -19,16 +21,20 @@ class Findings:
     """The exclusions that match nothing."""
     exported: bool = False
     """`export.to` is known to hold the model, or to be unset."""
+    damage: str | None = None
+    """Names a record of the model's run that cannot be read."""
     error: str | None = None
 
 
 def find(config: Config, model: Run | None, comparer: Comparer) -> Findings:
-    found = Findings()
+    found = Findings(unmatched=unmatched_exclusions(config))
     try:
         found.synced_at = last_synced(config.corpus.dir)
         if model and (folder := model.corpus) and _is_own(model, config) and folder.is_dir():
             found.changes = comparer.changes(model, folder, config)
             found.exported = _is_exported(config)
+    except DamagedError as error:
+        found.damage = str(error)
     except AgentError as error:
         found.error = str(error)
     except OSError as error:

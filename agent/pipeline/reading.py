@@ -7,13 +7,13 @@ from agent.config import Config
 from agent.corpus.reading import Corpus, CorpusPage, read_corpus
 from agent.errors import InputError
 from agent.model.files import locate, revision_of
-from agent.pipeline.forget import purge_removed_pages
 from agent.pipeline.page_changes import count_changes
+from agent.pipeline.purge import purge_removed_pages
 from agent.runs.event_log import EventLog
 from agent.runs.finalize import abandon, last_resumable
 from agent.runs.folders import Run
 from agent.runs.record import RunRecord
-from agent.runs.removed import removed_pages, trained_pages
+from agent.runs.removed import record_fingerprints, removed_pages, trained_pages
 from agent.runs.snapshot import (
     StoredPage,
     fingerprint_of,
@@ -59,10 +59,10 @@ def report_changes(log: EventLog, corpus: Corpus, previous: Run | None) -> None:
 
 
 def make_record(
-    folder: Path, corpus: Corpus, config: Config, promote: bool, seconds: float
+    log: EventLog, folder: Path, corpus: Corpus, config: Config, promote: bool, seconds: float
 ) -> RunRecord:
     name, settings = config.training.model_name, settings_of(config)
-    revision = revision_of(name, locate(name))
+    revision = revision_of(name, locate(name, progress=log.progress))
     contents = [(page.identity, page.digest, page.weight) for page in corpus.pages]
     return RunRecord(
         corpus=portable(folder, config.training.output_dir),
@@ -83,6 +83,7 @@ def abandon_unfinished(log: EventLog, folder: Path) -> None:
 def snapshot_pages(run: Run, record: RunRecord, corpus: Corpus) -> None:
     """Move the pages from memory into the run's snapshot, which training reads."""
     digests = {page.identity: page.digest for page in corpus.pages}
+    record_fingerprints(run, {page.identity: page.fingerprint for page in corpus.pages})
     take_snapshot(run, record, digests, weighted(corpus.pages))
     corpus.pages.clear()
 

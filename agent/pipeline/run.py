@@ -116,7 +116,7 @@ def _run_stages(
             report_changes(log, corpus, previous)
             log.stage("loading")
             replaces = options.promote or current is None or current.corpus == folder
-            record = make_record(folder, corpus, config, replaces, stop.seconds_left())
+            record = make_record(log, folder, corpus, config, replaces, stop.seconds_left())
             abandon_unfinished(log, folder)
             if options.continuing and previous and is_unchanged(record, previous):
                 mark_read(previous, read_at, config)

@@ -42,6 +42,11 @@ def parse_event(line: bytes) -> Event | None:
     return None
 
 
+def failed_by_itself(event: Event) -> bool:
+    """A failure while today's pages were fetched or read says nothing about the run."""
+    return event.get("status") == "failed" and event.get("stage") not in (None, "sync", "reading")
+
+
 def read_events(file: Path, offset: int = 0) -> list[Event]:
     """The whole events from byte `offset` on."""
     try:

@@ -58,7 +58,7 @@ def require_current(output: Path) -> Run:
 
 def require_whole(run: Run) -> Run:
     if file := damaged_file(run.adapter):
-        raise DamagedError(file, "train a new model with `run`. `use RUN` takes another stored one")
+        raise DamagedError(file, "train anew with `run --fresh`, or `use` another stored model")
     return run
 
 

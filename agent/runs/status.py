@@ -13,7 +13,7 @@ from agent.runs.folders import Run, list_runs
 from agent.runs.models import current_model, last_choice
 from agent.runs.removed import removed_pages
 from agent.runs.summary import RunSummary, modified
-from agent.runs.unfinished import has_checkpoint, how_it_goes_on
+from agent.runs.unfinished import has_checkpoint, how_it_goes_on, keeps_dying
 
 _STEP_FIELDS = ("step", "loss", "learning_rate", "tokens", "tokens_per_second", "elapsed_seconds")
 _RESCAN_SECONDS = 10
@@ -56,7 +56,7 @@ class Watcher:
             "last_run": self._summary(ended[-1]) if run and ended else None,
             "current_model": model,
             **self._passed_over(model),
-            "unfinished": _unfinished(summary.run) if unfinished else None,
+            "unfinished": _unfinished(summary) if unfinished else None,
             "removed_pages": {id: count for id, count in self._removed.items() if count},
         }
 
@@ -82,7 +82,8 @@ class Watcher:
         latest = self._newest.refresh().latest
         phase = ("finished" in latest, "corpus" in latest)
         # Listing a year of runs costs more than all the rest, so it waits for a sign of change.
-        key = (modified(self.output / "runs"), current, phase, time.time() // _RESCAN_SECONDS)
+        changed = [modified(self.output / name) for name in ("runs", ".models.holder", "sync.json")]
+        key = (changed, current, phase, time.time() // _RESCAN_SECONDS)
         if key != self._scanned:
             self._runs = list_runs(self.output)
             self._removed = {r.id: removed_pages(r) for r in self._runs if r.adapter.is_dir()}
@@ -129,8 +130,12 @@ def _was_to_replace(run: Run, status: str) -> bool:
     return status == "rejected"  # Its record is lost.
 
 
-def _unfinished(run: Run) -> dict[str, Any]:
-    return {"checkpoint": run.resumable() and has_checkpoint(run), "advice": how_it_goes_on(run)}
+def _unfinished(summary: RunSummary) -> dict[str, Any]:
+    run = summary.run
+    saved, advice = run.resumable() and has_checkpoint(run), how_it_goes_on(run)
+    if saved and keeps_dying(summary):
+        advice += " If the settings have changed, the next run starts afresh with the new ones."
+    return {"checkpoint": saved, "advice": advice}
 
 
 def latest_run(runs: list[Run]) -> Run | None:

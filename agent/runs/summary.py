@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from agent.runs.events import HEARTBEAT_SECONDS, VERSION, Event, parse_event
+from agent.runs.events import HEARTBEAT_SECONDS, VERSION, Event, failed_by_itself, parse_event
 from agent.runs.folders import Run
 
 CURVE_POINTS = 400
@@ -47,6 +47,8 @@ class RunSummary:
         self._inode, self._offset = inode, 0
         self.latest: dict[str, Event] = {}
         self._first_ts: float | None = None
+        self.setbacks = 0
+        """Its attempts since it last paused in good order, less those that the pages ended."""
         self._notes: list[str] = []
         self._steps, self._losses = array("q"), array("d")
         self._totals = array("d", [0])  # Running sums, so that any mean is one subtraction.
@@ -83,6 +85,9 @@ class RunSummary:
             event["model_name"] = self.field("started", "model_name") or event.get("model_name")
             for stale in ("finished", "stage", "progress"):
                 self.latest.pop(stale, None)
+            self.setbacks += 1
+        elif kind == "finished" and not failed_by_itself(event):
+            self.setbacks = 0 if event.get("status") == "paused" else self.setbacks - 1
         elif kind == "stage":
             self.latest.pop("progress", None)
         elif kind == "note" and (note := _text(event.get("message"))) not in self._notes:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from agent.runs.events import Event, read_events
 from agent.runs.finalize import staged_adapter
 from agent.runs.folders import Run
 from agent.runs.summary import RunSummary
@@ -20,20 +19,8 @@ def how_it_goes_on(run: Run) -> str:
     return "It has no checkpoint, so the next run starts from the beginning."
 
 
-def failed_by_itself(event: Event) -> bool:
-    """A failure while today's pages were fetched or read says nothing about the run."""
-    return event.get("status") == "failed" and event.get("stage") not in (None, "sync", "reading")
-
-
-def setbacks(run: Run) -> int:
-    """How often it was killed or failed by itself, since it last paused in good order."""
-    count = 0
-    for event in read_events(run.events):
-        if event["type"] == "started":
-            count += 1
-        elif event["type"] == "finished" and not failed_by_itself(event):
-            count = 0 if event["status"] == "paused" else count - 1
-    return count
+def keeps_dying(summary: RunSummary) -> bool:
+    return summary.setbacks >= 2
 
 
 @dataclass(frozen=True)

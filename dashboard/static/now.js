@@ -3,7 +3,7 @@ import { $, badge, el, fill, pair, setText, span, withCode } from "./dom.js";
 import { changes, clock, count, duration, gibibytes, moment, plural } from "./format.js";
 import { verdict } from "./verdict.js";
 
-const ORIGINS = { rolled_back: "rolled back to", chosen: "chosen by you" };
+const ORIGINS = { rolled_back: "you rolled back to it", chosen: "chosen by you" };
 const drawLoss = lossChart($("loss-chart"));
 
 export function update(status) {

@@ -40,6 +40,7 @@ def configure(folder, **sections):
         "notion": {"base_url": "http://127.0.0.1:0", "requests_per_minute": 60000},
         "schedule": {"cron": NEVER, "timezone": "UTC"},
         "dashboard": {"port": 0},
+        "answer": {"embedding_model": False, "reranker_model": False},
     }
     config = json.loads(file.read_text()) if file.exists() else config
     for name, keys in sections.items():

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from agent.daemon.report import Report
+from agent.daemon.state import State, heartbeat_file
 from agent.runs.models import use_model
 from tests.conftest import environment
 from tests.daemon.harness import problems
@@ -144,3 +145,18 @@ def test_the_daemon_loads_no_torch_and_the_dashboard_nothing_of_the_agent():
 
     assert b"torch" not in loaded("agent.daemon.service")
     assert b"agent" not in loaded("dashboard.app")
+
+
+def test_the_moments_before_and_after_a_run_have_their_own_names(output):
+    run = write_run(output, [finished("promoted")])
+    heartbeat_file(output).parent.mkdir()
+    heartbeat_file(output).touch()
+    for began, title in ((run.began - 60, "Finishing"), (run.began + 60, "Starting")):
+        state = State(working=True, working_since=began)
+        assert Report(output, lambda state=state: state).status()["headline"]["title"] == title
+
+
+def test_a_run_killed_before_its_first_checkpoint_promises_none(cli, output):
+    write_run(output, training(3, 9), pid=2**22 + 1).snapshot.mkdir()
+    text = cli("status").stdout
+    assert "It has no checkpoint" in text and "--resume" not in text

@@ -73,7 +73,9 @@ def test_a_child_dies_with_its_daemon_and_the_next_daemon_goes_on(serve, silent_
     assert (load_state(output).night.until, load_state(output).night.attempts) == (until, 2)
 
 
-def test_bad_input_is_not_retried_and_no_title_reaches_the_webhook(serve, tmp_path, webhook):
+def test_bad_input_is_not_retried_and_no_title_reaches_the_webhook_or_the_log(
+    serve, tmp_path, webhook
+):
     (tmp_path / "corpus").mkdir()
     (tmp_path / "corpus" / "Merger plans.md").symlink_to("nowhere")
     daemon = serve()
@@ -81,6 +83,8 @@ def test_bad_input_is_not_retried_and_no_title_reaches_the_webhook(serve, tmp_pa
     assert len(daemon.history()) == 1
     (body,) = wait_for(lambda: webhook)
     assert body["status"] == "failed" and "Merger" not in json.dumps(body)
+    kept = [file.read_bytes() for file in (tmp_path / "output" / "daemon").iterdir()]
+    assert any(b"Error: " in data for data in kept) and not any(b"Merger" in data for data in kept)
 
 
 def test_a_broken_edit_does_not_reach_the_run(serve, tmp_path):
