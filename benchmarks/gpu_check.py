@@ -22,12 +22,13 @@ from benchmarks.inputs import ROOT, scratch_model
 from benchmarks.parity import parity
 
 TESTS = ["tests/training/test_step.py", "tests/pipeline/test_resume.py"]
-TESTS += ["tests/pipeline/test_export.py"]
+TESTS += ["tests/pipeline/test_export.py", "tests/answer/test_writing.py"]
+TESTS += ["tests/answer/test_models.py"]
 
 
 def tests():
-    """Gradients against stock PEFT, kill and resume, and the export, all on the GPU."""
-    options = ["-q", "-n", "4", "--tb=short", "-k", "not promotion"]
+    """Gradients against stock PEFT, kill and resume, the export and answers, all on the GPU."""
+    options = ["-q", "-n", "6", "--tb=short", "-k", "not promotion"]
     subprocess.run([sys.executable, "-m", "pytest", *options, *TESTS], check=True)
 
 
@@ -70,6 +71,15 @@ def export_3b():
         night.export(Path(folder))
 
 
+def answering():
+    """That shape answers with its chat model and from memory. A run does not stop `ask`."""
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
+        folder = Path(name)
+        night.train(scratch_model("3b"), folder, night.PAGES_ALONE)
+        list(pool.map(lambda options: night.ask(folder, *options), [[], ["--closed-book"]]))
+        night.ask_during_a_run(folder)
+
+
 def night_tiny():
     """A night of a tiny model, with the default recipe, and its export."""
     with tempfile.TemporaryDirectory() as folder:
@@ -90,7 +100,15 @@ def speed():
     capped(22, "--inputs", "lessons", "long", "--peers", *peers)
 
 
-UNTIMED = [export_3b, tests, under_8_gib, night_tiny, loss_curve, no_host_synchronization]
+UNTIMED = [
+    export_3b,
+    answering,
+    tests,
+    under_8_gib,
+    night_tiny,
+    loss_curve,
+    no_host_synchronization,
+]
 TIMED = [night_3b, speed]
 
 

@@ -18,6 +18,8 @@ PAGES_ALONE = {
     "study": {"enabled": False},
     "exam": {"enabled": False},
 }
+KEYWORDS_ONLY = dict.fromkeys(("embedding_model", "reranker_model", "reader_model"), False)
+QUESTION = "What do I do about a lost device?"
 
 
 def hldp(folder, *arguments):
@@ -28,7 +30,8 @@ def hldp(folder, *arguments):
 
 
 def train(model, folder, config):
-    config = config | {"training": {"model_name": str(model), **config["training"]}}
+    training = {"model_name": str(model), **config["training"]}
+    config = config | {"training": training, "answer": KEYWORDS_ONLY}
     (folder / "config.json").write_text(json.dumps(config))
     hldp(folder, "train", WIKI).wait()
     return read_events(list_runs(folder / "output")[0].events)
@@ -46,6 +49,29 @@ def whole(model, folder, **training):
     assert last["finished"]["status"] in ("promoted", "rejected"), last["finished"]
     assert not [note for note in notes if "writer" in note or "fast path" in note], notes
     assert set(last["trained"]["tokens"]) == {"native", "lessons", "replay"}
+
+
+def ask(folder, *options):
+    started = time.time()
+    assert hldp(folder, "ask", QUESTION, "--json", *options).wait() == 0
+    print(f"ask {' '.join(options)} {time.time() - started:.0f} s", flush=True)
+
+
+def ask_during_a_run(folder):
+    def events():
+        runs = list_runs(folder / "output")[1:]
+        return [event for run in runs for event in read_events(run.events)]
+
+    with hldp(folder, "train", WIKI, "--set", "training.max_steps=100000") as run:
+        try:
+            while run.poll() is None and not any(event["type"] == "step" for event in events()):
+                time.sleep(0.5)
+            ask(folder)
+            assert run.poll() is None
+        finally:
+            run.terminate()
+    assert events()[-1]["status"] == "paused"
+    assert not [event for event in events() if "Memory" in event.get("message", "")]
 
 
 def export(folder):
