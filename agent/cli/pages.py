@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 def register(add: AddCommand) -> None:
     command = add("sync", sync, json=True)
-    command.add_argument("--full", action="store_true", help="read every page again")
+    extent = command.add_mutually_exclusive_group()
+    extent.add_argument("--full", action="store_true", help="read every page again")
+    extent.add_argument(
+        "--recent", action="store_true", help="read only what was edited since the last sync"
+    )
     command.add_argument(
         "--dry-run", action="store_true", help="list the subtrees and databases that would be read"
     )
@@ -32,14 +36,19 @@ def sync(args: Namespace) -> int:
     """Mirror Notion into the corpus."""
     if args.dry_run:
         return _preview(args)
-    from agent.pipeline.forget import purge_all_corpora
-    from agent.sync.syncer import sync
+    from agent.pipeline.purge import purge_all_corpora
+    from agent.pipeline.syncing import recorded_sync
+    from agent.sync.removals import MassRemovalError
 
-    with _bar() as progress:
-        report = sync(
-            args.settings, full=args.full, allow_removals=args.allow_removals, progress=progress
-        )
-    purge_all_corpora(args.settings)
+    options = {"full": args.full, "recent": args.recent, "allow_removals": args.allow_removals}
+    try:
+        with _bar() as progress:
+            report = recorded_sync(args.settings, progress=progress, **options)
+    except MassRemovalError:
+        purge_all_corpora(args.settings)
+        raise
+    if not args.recent or report.added or report.changed or report.removed or report.notes:
+        purge_all_corpora(args.settings)
     if args.json:
         print_json(asdict(report))
     else:
@@ -58,7 +67,7 @@ def sync(args: Namespace) -> int:
 def import_pages(args: Namespace) -> None:
     """Convert a Notion export, or a folder of Markdown, into the corpus."""
     from agent.corpus.importing import import_pages
-    from agent.pipeline.forget import purge_all_corpora
+    from agent.pipeline.purge import purge_all_corpora
 
     report = import_pages(args.path, args.settings)
     purge_all_corpora(args.settings)
@@ -90,7 +99,7 @@ def _page_lines(pages: Iterable["PageReport"]) -> Iterator[str]:
         if page.redactions:
             yield f"Redacted in {page.path}: {page.redactions}"
         for problem, count in Counter(page.problems).items():
-            yield f"Left out of {page.path}: {count} × {problem}"
+            yield f"Left out of {page.path}: {f'{count} × ' * (count > 1)}{problem}"
         if page.error:
             yield f"Failed: {page.path}: {page.error}"
 

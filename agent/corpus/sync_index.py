@@ -13,6 +13,7 @@ from agent.errors import InputError
 MIRROR = "notion"
 FILE_NAME = ".notion.sqlite"
 VERSION = 1
+ATTACHED = -2
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE objects (id TEXT PRIMARY KEY, kind, parent, state, stamp) WITHOUT ROWID;
@@ -40,7 +41,7 @@ class Known(NamedTuple):
 
 @dataclass(slots=True)
 class Record:
-    """A page in the mirror."""
+    """A page in the mirror, or the text of a file that is attached to one."""
 
     id: str
     file: str
@@ -52,7 +53,11 @@ class Record:
     depends: str
     """JSON: [kind, id, a hash of what the page took from that object]."""
     lead: int
-    """How many of its blocks come from properties; -1 if the file cannot be given a new head."""
+    """How many of its blocks come from properties; -1 if the file cannot be given a new head.
+
+    An attachment has ATTACHED here, the hash of its version in `head`, and in `depends` what
+    its reading had to report. If it could not be read, it has no `digest` and no file.
+    """
     read_at: float
     turn: int
     """Which sync read it. The lowest turns are the next in the rotation."""
@@ -82,8 +87,9 @@ def known_objects(folder: Path) -> dict[str, Known]:
     return {id: Known(*rest) for id, *rest in _read(folder, "SELECT * FROM objects")}
 
 
-def mirrored_pages(folder: Path) -> dict[str, Record]:
-    return {row[0]: Record(*row) for row in _read(folder, "SELECT * FROM pages")}
+def mirrored_pages(folder: Path, attachments: bool = False) -> dict[str, Record]:
+    rows = _read(folder, f"SELECT * FROM pages WHERE (lead = {ATTACHED}) = {int(attachments)}")
+    return {row[0]: Record(*row) for row in rows}
 
 
 def lineage(folder: Path) -> tuple[dict[str, str], set[str]]:

@@ -3,10 +3,9 @@
 import re
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -22,7 +21,7 @@ from agent.sources.files import (
     split_suffix,
     walk,
 )
-from agent.sources.tree import WRAPPER, name_and_id
+from agent.sources.tree import WRAPPER, FolderTree, name_and_id
 
 MAX_FILES = 500_000
 MAX_TEXT_BYTES = 2**30
@@ -36,14 +35,30 @@ HOW_TO_EXPORT = (
 _PART = re.compile(r"(Export(?:Block)?-[0-9a-f-]{36})-Part-(\d+)", re.I)
 _SMALLER = "Export fewer pages at a time."
 _BROKEN = (BadZipFile, zlib.error, EOFError, NotImplementedError)
+Source = Path | tuple[ZipFile, ZipInfo]
 
 
 @dataclass(slots=True)
 class Export:
-    pages: dict[str, Callable[[], bytes]] = field(default_factory=dict)
-    """For each .md or .hldp file's relative path, a function that reads it."""
-    others: dict[str, Callable[[], AbstractContextManager[IO[bytes]]]] = field(default_factory=dict)
-    """For each other file, a function that opens it."""
+    pages: dict[str, Source] = field(default_factory=dict)
+    """The .md and .hldp files, by their relative paths."""
+    others: dict[str, Source] = field(default_factory=dict)
+
+    def read(self, name: str) -> bytes:
+        source = self.pages.get(name) or self.others[name]
+        if isinstance(source, Path):
+            return read_bytes(source)
+        check_size(source[1].file_size)
+        with _open_entry(*source) as entry:
+            return entry.read(source[1].file_size + 1)
+
+    def attached_pages(self) -> set[str]:
+        """Notion gives every page an id, so Markdown without one in a page's folder is a file."""
+        tree = FolderTree([*self.pages, *self.others])
+        plain = (f for f in self.pages if split_suffix(f)[1] != HLDP and not name_and_id(f)[1])
+        return {
+            f for f in plain if (above := tree.ancestors(f)) and above[-1].id and above[-1].file
+        }
 
 
 @contextmanager
@@ -78,7 +93,7 @@ class _Reader:
         self._files = self._text_bytes = self._zip_bytes = self._outer_bytes = 0
         self._parts: dict[str, set[int]] = {}
 
-    def add(self, name: str, source: Path | tuple[ZipFile, ZipInfo]) -> None:
+    def add(self, name: str, source: Source) -> None:
         self._files += 1
         if self._files > MAX_FILES:
             raise InputError(f"The export holds over {MAX_FILES:,} files. {_SMALLER}")
@@ -86,7 +101,7 @@ class _Reader:
             raise InputError(f"The export's folders nest over {MAX_FOLDER_DEPTH} deep. {_SMALLER}")
         self._note_part(name.rpartition("/")[0])
         if split_suffix(name)[1] not in (*MARKDOWN, HLDP):
-            self.export.others[name] = partial(_open, source)
+            self.export.others[name] = source
             return
         size = source.lstat().st_size if isinstance(source, Path) else source[1].file_size
         try:
@@ -96,7 +111,7 @@ class _Reader:
         self._text_bytes += size
         if self._text_bytes > MAX_TEXT_BYTES:
             raise InputError(f"The export holds over {MAX_TEXT_BYTES >> 30} GB of text. {_SMALLER}")
-        self.export.pages[name] = partial(_read, source)
+        self.export.pages[name] = source
 
     def add_folder(self, folder: Path, skip: Path) -> None:
         self._note_part(folder.name)
@@ -163,7 +178,7 @@ class _Reader:
         has_notion_pages = any(name_and_id(name)[1] for name in self.export.pages)
         if not has_notion_pages and any(name_and_id(n)[1] or not self.export.pages for n in html):
             raise InputError(f"{path} is an HTML export, which cannot be read. {HOW_TO_EXPORT}")
-        if not self.export.pages:
+        if not (self.export.pages or any(name_and_id(name)[1] for name in self.export.others)):
             raise InputError(f"{path} holds no pages: it has no .md file. {HOW_TO_EXPORT}")
 
 
@@ -207,14 +222,3 @@ def _open_entry(archive: ZipFile, info: ZipInfo) -> Iterator[IO[bytes]]:
             yield entry
     except _BROKEN:
         raise InputError("damaged in the zip. Download the export again.") from None
-
-
-def _open(source: Path | tuple[ZipFile, ZipInfo]) -> AbstractContextManager[IO[bytes]]:
-    return source.open("rb") if isinstance(source, Path) else _open_entry(*source)
-
-
-def _read(source: Path | tuple[ZipFile, ZipInfo]) -> bytes:
-    if isinstance(source, Path):
-        return read_bytes(source)
-    with _open_entry(*source) as entry:
-        return entry.read(source[1].file_size + 1)

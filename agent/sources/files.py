@@ -73,11 +73,6 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{error.strerror}. Mend or remove it.") from None
 
 
-def first_column(table: IO[bytes]) -> str:
-    """The name of the column that holds the titles, in a database's CSV file."""
-    return next(iter(columns(table)), "")
-
-
 def split_front_matter(text: str) -> tuple[list[tuple[str, str]], str]:
     """The text fields of a YAML or TOML header, and the text after it. A faulty one is text."""
     match = _FRONT_MATTER.match(text)

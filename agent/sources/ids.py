@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from agent.errors import InputError
 from agent.hashing import sha256
 
+OWNER_DIGITS = 20
 _ID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 # A browser or a file manager appends " (1)" or " copy" to a second download.
 _NAMED = re.compile(rf"(?:(.*?)[ _-])?({_ID})(?:_all)?(?: \(\d+\)| copy)?", re.I | re.S)
@@ -23,7 +24,7 @@ def split_id(stem: str) -> tuple[str, str | None]:
 
 
 def owner_prefix(page: str) -> str:
-    return sha256(page)[:20]
+    return sha256(page)[:OWNER_DIGITS]
 
 
 def attachment_id(page: str, key: str) -> str:

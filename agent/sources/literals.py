@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-_SPECIAL = "\\*_~<>&[]|.+#`\n"
+_SPECIAL = "\\*_~<>&[]|.)+#`\n"
 _STAND_INS = "".join(chr(0xFDD0 + at) for at in range(len(_SPECIAL)))
 _HIDE, _SHOW = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
 _NONCHARACTER = re.compile("[\ufdd0-\ufdef]")
@@ -32,9 +32,9 @@ _TYPED_STARS = re.compile(
 )
 _TILDE = re.compile(r"~(?<![~\\]~)(?!~)")  # 3~5 days
 _DUNDER = re.compile(r"__(?<![\w\\]__)[a-z_]++(?<=__)(?=\.\w|\()")
-_YEAR = re.compile(r"(\n *+\d{4,}+)\.(?= )")
+_NO_ITEM = re.compile(r"(\n[ >*-]*+(?:\d{4,}+(?=[.)] )|\d++(?=[.)]$)))([.)])", re.M)  # 2019. It
 _PATH = re.compile(r"(?<![^\s(\[`])(?:[^\s\\(\[`]|\\[^\w\s]|\\_)*+\\[^\W_][^\s`*|\]]*+")
-_DEFINITION = re.compile(r"^ *+(\[[^\[\]\n^][^\[\]\n]*+\]): *+(\S*)", re.M)
+_DEFINITION = re.compile(r"^[ >*+\d.)-]*+(\[[^\[\]\n^][^\[\]\n]*+\]): *+(\S*)", re.M)
 _LABEL = re.compile(r"\[[^\[\]\n]*+\]")
 _OPENING = re.compile(r"<(?:!--|[?!]|([A-Za-z]\w*+)(?![:@+.-]))")
 _CLOSING = re.compile(r"</(\w+)>")
@@ -66,7 +66,9 @@ _NO_BLOCK = re.compile(r"(\n *+)(\+|>(?=[^\s>]))")  # Notion writes `- ` and `> 
 _PAGE_TARGET = re.compile(r"\]\((?!\w+://)[^\s\]]{0,4000}?%20[0-9a-f]{32}(?:_all)?\.(?:md|csv)\)")
 _EXPORTED_TABLE = re.compile(r"\| --- \|\n(?: *\| (?:.*\n){0,50}?.* \|(?:\n|\Z))+")
 _BREAK_IN_CELL = re.compile(r"(?<! \|)\n+|<br ?/?>")
-_TABLE = re.compile(r"^(.*\|.*+)\n([ >]*+\|?(?: *+:?-++:? *+\|?)++ *+)$((?:\n.*\|.*+)*+)", re.M)
+_TABLE = re.compile(
+    r"^([^|\n]*+\|.*+)\n([ >]*+\|?(?: *+:?-++:? *+\|?)++ *+)$((?:\n[^|\n]*+\|.*+)*+)", re.M
+)
 _NO_BORDER = (re.compile(r"`[^`]*+`|\[[^\[\]]*+\]"), re.compile(r"(?<=\S)\|++(?=\S)| \|\|+ "))
 
 
@@ -110,7 +112,7 @@ def _prose(text: str, exported: bool) -> str:
     elif "\\" in text:  # A backslash before a letter escapes nothing, so its word is a path.
         text = _PATH.sub(_hidden, text)
     text = _TILDE.sub(_hidden, _DUNDER.sub(_hidden, _STARS.sub(_stars, text)))
-    return _YEAR.sub(lambda m: m[1] + hide("."), text)[1:]
+    return _NO_ITEM.sub(lambda m: m[1] + hide(m[2]), text)[1:]
 
 
 def _stars(run: re.Match[str]) -> str:

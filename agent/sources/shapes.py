@@ -89,7 +89,7 @@ def list_item(
     number: str = "",
 ) -> list[Block]:
     """An item and what is nested in it, flat. An export writes a toggle as an item too."""
-    if number and text.strip() and checked is None:
+    if number and (text.strip() or children) and checked is None:
         text = f"{number}. {text.strip()}"
     if children and checked is None:
         folded = toggle(text, children, rules)

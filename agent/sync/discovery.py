@@ -1,6 +1,5 @@
 """Finds a workspace's pages. Search is only a start: it lags, shifts, and stops at 10,000."""
 
-import random
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -10,11 +9,9 @@ from agent.sources.notion import listings
 from agent.sources.notion.api import SHARE_STEPS, TOKEN_STEPS, RequestFailed, unreachable
 from agent.sources.notion.pacing import each
 from agent.sources.notion.values import Json
-from agent.sync.workspace import Item, Workspace
-
-FEW = 5
-"""Fewer pages than this may vanish without a question, unless they are all that there is."""
-SAMPLE = 30
+from agent.sync.items import Item
+from agent.sync.removals import confirm_missing
+from agent.sync.workspace import Workspace
 
 
 class Discovery:
@@ -27,6 +24,8 @@ class Discovery:
         self._doubtful: dict[str, str] = {}
         self._rows: dict[str, set[str]] = defaultdict(set)
         self._pages: list[str] = []
+        self._wikis: set[str] = set()
+        self._lists_archived = True
 
     async def start(self, allow_removals: bool) -> list[str]:
         """The ids of all pages that listings give or that are mirrored, wanted or not."""
@@ -43,13 +42,14 @@ class Discovery:
         pages = await self.explore()
         if not self._whole_search:
             await self._list_siblings()
-        await self._confirm_missing(allow_removals)
+        await confirm_missing(workspace, allow_removals)
         pages += await self.explore()
         if not workspace.mirrored and not any(i.state == "live" for i in workspace.items.values()):
             raise InputError(f"Nothing is shared with this integration. To share:{SHARE_STEPS}")
         self.notes += [
             f"notion.exclude names {id}, which is not among the shared pages."
-            for id in sorted(workspace.excluded - workspace.items.keys())
+            for id in sorted(workspace.excluded)
+            if (workspace.items.get(id) or Item("", "absent")).state == "absent"
         ]
         return pages
 
@@ -84,10 +84,8 @@ class Discovery:
                     "sure, list the top-level pages in notion.roots."
                 )
         except RequestFailed as failure:
-            if failure.status == 403:
-                raise InputError(f"The integration may not read content.{TOKEN_STEPS}") from None
-            if not workspace.items:
-                raise unreachable(failure) from None
+            if failure.status == 403 or not workspace.items:
+                raise search_error(failure) from None
             self._whole_search, self.failures["search"] = False, str(failure)
         for id, item in workspace.items.items():
             if item.kind == "page" and item.parent_kind == "data_source" and item.parent:
@@ -119,6 +117,12 @@ class Discovery:
                 self.failures[id] = ancestry.error
             elif ancestry.status == "inside" and item.kind == "data_source":
                 await self._query(id)
+            # A page that is turned into a wiki keeps its id and its text, as a database's.
+            columns = (column.get("type") for column in item.properties().values())
+            wiki = id if id in workspace.mirrored else "verification" in columns and item.parent
+            if wiki and wiki not in self._wikis:
+                self._wikis.add(wiki)
+                self._pages.append(wiki)
 
     async def _query(self, source: str) -> None:
         workspace, unseen = self.workspace, self._rows.pop(source, set())
@@ -128,7 +132,8 @@ class Discovery:
             unseen.discard(plain_id(row["id"]))
 
         for archived in (False, True):
-            if archived and not (unseen or workspace.full or source not in workspace.known):
+            is_due = unseen or workspace.full or source not in workspace.known
+            if archived and not (is_due and self._lists_archived):
                 break
             try:
                 if not await listings.query(self._api, source, see, archived):
@@ -137,12 +142,23 @@ class Discovery:
                         "lists only the first and last 10,000 of those. Search may find the rest."
                     )
             except RequestFailed as failure:
-                if not failure.refused:
+                if archived and failure.refused:  # `is_archived` is in no published schema.
+                    self._lists_archived = failure.status != 400
+                elif not failure.refused or await self._is_still_shared(source):
                     self.failures[source] = str(failure)
-                if not archived:
-                    return
+                    if not archived:
+                        return
+                else:
+                    break
         # Search still lists these rows, and their database does not.
         self._doubtful.update((id, "page") for id in unseen if id in workspace.items)
+
+    async def _is_still_shared(self, source: str) -> bool:
+        """Search goes on listing a data source for a while after it is gone."""
+        item = self.workspace.items[source]
+        if item.parent and (await self.workspace.find(item.parent_kind, item.parent)).sources:
+            return True
+        return (await self.workspace.fetch("data_source", source)).state in ("live", "failed")
 
     def take_children(self, blocks: list[Json]) -> None:
         """Where search stops short, a `child_page` block saves the request for the page."""
@@ -187,22 +203,8 @@ class Discovery:
         listed = set(workspace.items)
         await each(list(self._rows), list_children)
 
-    async def _confirm_missing(self, allow_removals: bool) -> None:
-        workspace = self.workspace
-        missing = [id for id in workspace.mirrored if id not in workspace.items]
-        if len(missing) > SAMPLE and not allow_removals:
-            # Asking after every page of a workspace that was unshared would take hours.
-            sample = random.sample(missing, SAMPLE)
-            await each(sample, lambda id: workspace.find("page", id))
-            if all(workspace.items[id].state in ("absent", "trashed") for id in sample):
-                check_removals(len(missing), len(workspace.mirrored))
-        await each(missing, lambda id: workspace.find("page", id))
 
-
-def check_removals(gone: int, mirrored: int) -> None:
-    if gone * 2 > mirrored and (gone >= FEW or gone == mirrored):
-        raise AgentError(
-            f"{gone} of the {mirrored} mirrored pages are no longer in Notion, or no longer shared "
-            "with the integration. They were not removed. If that is intended, confirm it with "
-            f"`sync --allow-removals`. If not, check NOTION_TOKEN, and share them:{SHARE_STEPS}"
-        )
+def search_error(failure: RequestFailed) -> AgentError:
+    if failure.status == 403:
+        return InputError(f"The integration may not read content. {failure}.{TOKEN_STEPS}")
+    return unreachable(failure)

@@ -25,7 +25,7 @@ class Subtree:
 class Preview:
     pages: int = 0
     left_out: int = 0
-    """Shared pages that are excluded, or outside notion.roots."""
+    """Shared pages that are excluded, withheld, or outside notion.roots."""
     subtrees: list[Subtree] = field(default_factory=list)
     """The top pages, those of their children that have children, and every database."""
     notes: list[str] = field(default_factory=list)
@@ -42,7 +42,7 @@ async def _preview(config: Config) -> Preview:
         discovery = Discovery(workspace, lambda count: None)
         for page in await discovery.start(allow_removals=True):
             ancestry = await workspace.ancestry("page", page)
-            result.left_out += ancestry.status in ("excluded", "outside")
+            result.left_out += ancestry.status in ("excluded", "withheld", "outside")
             if ancestry.status != "inside":
                 continue
             result.pages += 1

@@ -7,10 +7,12 @@ from typing import TypeVar
 from agent.hashing import sha256
 from agent.sources.notion.api import RequestFailed
 from agent.sources.notion.values import Names
-from agent.sync.workspace import Ancestry, Workspace, is_settled
+from agent.sync.items import HIDDEN, Ancestry, is_settled
+from agent.sync.workspace import Workspace
 
 T = TypeVar("T")
-_EXCLUDED = "excluded"
+IN_PROPERTY = "property"
+"""Marks a page that only a property names. A listing shows its changes, so it is not watched."""
 
 
 class References:
@@ -43,7 +45,7 @@ class References:
 
     def _name(self, kind: str, id: str, given: str | None) -> str:
         ancestry = self._ancestries[kind, id]
-        if ancestry.status == "excluded":
+        if ancestry.status in HIDDEN:
             return ""
         if given is None and ancestry.status == "unknown":
             raise RequestFailed(f"a {kind} that it refers to could not be read: {ancestry.error}")
@@ -68,20 +70,30 @@ class References:
             self.unsettled |= not is_settled(page[1].stamp, self._workspace.api.now)
         return ancestry.status in ("inside", "outside")
 
+    def pages(self) -> list[str]:
+        return [id for kind, id in self._ancestries if kind == "page"]
+
     def dump(self) -> str:
         ancestries = self._ancestries.items()
         return json.dumps(
             [[kind, id, _signature(kind, ancestry)] for (kind, id), ancestry in ancestries]
         )
 
-    async def changes(self, dumped: str) -> tuple[bool, bool]:
+    async def changes(self, dumped: str, only_copies: bool) -> tuple[bool, bool]:
         """Whether anything differs from `dumped`, and whether copied text is now excluded."""
         changed = leaks = False
         for kind, id, signature in json.loads(dumped):
+            if kind == IN_PROPERTY or (only_copies and kind != "block"):
+                continue
             ancestry = await self._ancestry(kind, id)
             if ancestry.status != "unknown" and (now := _signature(kind, ancestry)) != signature:
-                changed, leaks = True, leaks or (kind == "block" and now == _EXCLUDED)
+                changed, leaks = True, leaks or (kind == "block" and now in HIDDEN)
         return changed, leaks
+
+
+def with_properties(dumped: str, pages: list[str]) -> str:
+    kept = [entry for entry in json.loads(dumped) if entry[0] != IN_PROPERTY]
+    return json.dumps(kept + [[IN_PROPERTY, id, ""] for id in pages])
 
 
 def _signature(kind: str, ancestry: Ancestry) -> str:

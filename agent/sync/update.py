@@ -12,13 +12,16 @@ from agent.hashing import sha256
 from agent.hldp import Block, Page, interpret, page_path, parse
 from agent.redact.labelled import MASK
 from agent.redact.pages import describe, redact, redact_text
+from agent.sources.notion.api import RequestFailed
 from agent.sources.notion.blocks import convert_blocks
 from agent.sources.notion.content import complete_properties, fetch_content
 from agent.sources.notion.values import Json, Names, is_cut_short, is_verified, properties
+from agent.sync.attachments import Attachments
 from agent.sync.discovery import Discovery
+from agent.sync.items import Ancestry, Item, is_settled, page_title
 from agent.sync.mirror import Mirror
-from agent.sync.references import References
-from agent.sync.workspace import Ancestry, is_settled, page_title
+from agent.sync.references import References, with_properties
+from agent.sync.schemas import shown_properties
 
 
 class Need(Enum):
@@ -35,6 +38,7 @@ class Head(NamedTuple):
     properties: list[tuple[str, str]]
     verified: bool
     problems: list[str]
+    mentioned: list[str]
 
     def digest(self) -> str:
         return sha256(repr(self))[:24]
@@ -48,6 +52,7 @@ class Head(NamedTuple):
 class Updater:
     discovery: Discovery
     mirror: Mirror
+    attachments: Attachments
     rules: HldpConfig
     turn: int
 
@@ -55,16 +60,15 @@ class Updater:
         record, item = self.mirror.records.get(id), ancestry.line[0][1]
         if not record:
             return Need.READ
-        changed, leaks = await self._references(insist=False).changes(record.depends)
+        edited = not record.stamp or record.stamp != item.stamp
+        changed, leaks = await self._references(insist=False).changes(record.depends, edited)
         if leaks:  # Not even a failed read may keep this copy.
             self.mirror.withdraw(record)
-        if changed or not record.stamp or record.stamp != item.stamp:
-            return Need.READ
-        if self.mirror.text(record) is None:
+        if changed or edited or not (self.mirror.text(record) and self.attachments.are_intact(id)):
             return Need.READ
         if (await self._listed_head(ancestry)).digest() == record.head:
             return Need.NOTHING
-        return Need.READ if record.lead < 0 else Need.HEAD
+        return Need.READ if record.lead < 0 or self.mirror.attachments(id) else Need.HEAD
 
     async def new_head(self, id: str, ancestry: Ancestry) -> bool | None:
         """Returns whether the file changed, or None if the page has to be read after all."""
@@ -80,13 +84,24 @@ class Updater:
             return None
         file = page_file(head.titles[:-1], page.title, id)
         record = replace(record, file=file, digest=sha256(text), head=head.digest(), lead=lead)
+        record.depends = with_properties(record.depends, head.mentioned)
         return self.mirror.store(record, text)
 
     async def read(self, id: str, ancestry: Ancestry) -> tuple[bool, PageReport]:
         """Returns whether the file changed. A failure leaves the last good copy."""
         api, item = self.discovery.workspace.api, ancestry.line[0][1]
         read_at, references = api.now, self._references(insist=True)
-        content = await fetch_content(api, id, references.may_copy)
+        try:
+            content = await fetch_content(api, id, references.may_copy)
+        except RequestFailed as failure:
+            if not (item.kind == "database" and failure.refused):
+                raise
+            kept = ("the wiki's own text, which Notion refuses; its last copy stays",)
+            return False, PageReport(
+                id, shown_path(ancestry), "", kept * (id in self.mirror.records)
+            )
+        if item.kind == "database" and not (content.blocks or id in self.mirror.records):
+            return False, PageReport(id, "")
         if content.failure and id in self.mirror.records:
             raise content.failure
         self.discovery.take_children(content.blocks)
@@ -102,42 +117,53 @@ class Updater:
         problems += head.problems
         if any(map(is_cut_short, props.values())):
             await complete_properties(api, id, props, problems)
-            whole = await _head([*head.titles[:-1], page_title(props)], props, references)
+            whole = await self._head(
+                [*head.titles[:-1], page_title(props)], item, props, references
+            )
+        attached = await self.attachments.update(id, whole.titles, content.blocks, props)
 
         bare = whole.page([], self.rules)
         page, text, found = redact(tagged := whole.page(blocks, self.rules))
         found += Counter(password=page.title == MASK == item.title)
-        settled = is_settled(item.stamp, read_at) and not references.unsettled
+        settled = is_settled(item.stamp, read_at) and attached.complete and not references.unsettled
         record = Record(
             id=id,
             file=page_file(whole.titles[:-1], page.title, id),
             digest=sha256(text),
             stamp=item.stamp if settled and not content.failure else "",
             head=head.digest(),
-            depends=references.dump(),
+            depends=with_properties(references.dump(), head.mentioned),
             lead=len(bare.blocks) if tagged.path == bare.path and not (found or problems) else -1,
             read_at=read_at,
             turn=self.turn,
         )
-        error, lost = str(content.failure or ""), tuple(sorted(problems))
-        report = PageReport(id, shown_path(ancestry), error, lost, describe(found))
-        return self.mirror.store(record, text), report
+        error, lost = str(content.failure or ""), tuple(sorted(problems + attached.problems))
+        report = PageReport(
+            id, shown_path(ancestry), error, lost, describe(found + attached.redactions)
+        )
+        return self.mirror.store(record, text) or attached.changed, report
 
     def _references(self, insist: bool) -> References:
         return References(self.discovery.workspace, insist)
 
     async def _listed_head(self, ancestry: Ancestry, insist: bool = False) -> Head:
-        return await _head(
-            ancestry.titles(), ancestry.line[0][1].properties(), self._references(insist)
+        item = ancestry.line[0][1]
+        return await self._head(
+            ancestry.titles(), item, item.properties(), self._references(insist)
         )
 
+    async def _head(
+        self, titles: list[str], item: Item, props: Json, references: References
+    ) -> Head:
+        shown = await shown_properties(self.discovery.workspace, item, props)
 
-async def _head(titles: list[str], props: Json, references: References) -> Head:
-    def convert(names: Names) -> Head:
-        problems: list[str] = []
-        return Head(titles, properties(props, names, problems), is_verified(props), problems)
+        def convert(names: Names) -> Head:
+            problems: list[str] = []
+            return Head(
+                titles, properties(shown, names, problems), is_verified(props), problems, []
+            )
 
-    return await references.resolve(convert)
+        return (await references.resolve(convert))._replace(mentioned=references.pages())
 
 
 def shown_path(ancestry: Ancestry) -> str:

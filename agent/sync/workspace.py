@@ -5,61 +5,16 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal, NamedTuple
 
 from agent.config import Config
-from agent.corpus.exclusions import excluded_pages
-from agent.corpus.listing import climb
+from agent.corpus.exclusions import climb, excluded_pages
 from agent.corpus.sync_index import Known, known_objects
 from agent.hashing import sha256
-from agent.redact.pages import hide_title
 from agent.sources.ids import parse_ids, plain_id
 from agent.sources.notion.api import Api, RequestFailed
-from agent.sources.notion.values import Json, as_given, rich_text, title_property, writable
-from agent.sources.shapes import UNTITLED
-
-SETTLE_SECONDS = 70  # Stamps are floored to the minute; the rest is for Notion's own clocks.
-_PARENTS = ("data_source", "database", "page", "block")
-
-
-@dataclass(slots=True)
-class Item:
-    kind: str
-    state: Literal["live", "trashed", "absent", "failed"] = "live"
-    parent: str | None = None
-    parent_kind: str = ""
-    title: str = ""
-    stamp: str = ""
-    packed: bytes = b""
-    """A page's properties, compressed: 50,000 rows of them wait here to be read."""
-    sources: int = 0
-    error: str = ""
-
-    def properties(self) -> Json:
-        return json.loads(zlib.decompress(self.packed)) if self.packed else {}
-
-
-class Ancestry(NamedTuple):
-    status: Literal["inside", "outside", "excluded", "gone", "unknown"]
-    """Outside: readable, but not under notion.roots. Unknown: a request for it failed."""
-    line: list[tuple[str, Item]]
-    """The object and its readable ancestors, nearest first."""
-    error: str = ""
-
-    def titles(self) -> list[str]:
-        """The page's path, root first. A data source is a level only beside others."""
-        above = [item for _, item in self.line[1:]] + [Item("")]
-        return [
-            item.title
-            for (_, item), parent in zip(self.line, above, strict=False)
-            if item.kind != "block" and not (item.kind == "data_source" and parent.sources == 1)
-        ][::-1]
-
-    def page(self) -> tuple[str, Item] | None:
-        """The nearest object that is no block."""
-        return next((entry for entry in self.line if entry[1].kind != "block"), None)
+from agent.sources.notion.values import Json, title_text
+from agent.sources.shapes import UNTITLED, writable
+from agent.sync.items import Ancestry, Item, is_settled, page_title, parent_of
 
 
 class Workspace:
@@ -72,6 +27,10 @@ class Workspace:
         self.new: list[str] = []
         """Ids that joined `items` since this list was last emptied."""
         self._forgotten = excluded_pages(config.corpus.dir)
+        self.hides_anything = bool(self.excluded or self._forgotten)
+        self.fetched: set[str] = set()
+        """Ids that Notion was asked for by name. Unlike a listing, that answer never lags."""
+        self._schemas: dict[str, Json] = {}
         self._parents = {id: known.parent for id, known in self.known.items() if known.parent}
         self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -80,18 +39,18 @@ class Workspace:
         kind, id = obj["object"], plain_id(obj["id"])
         item = Item(kind, "trashed" if obj.get("in_trash") else "live")
         item.stamp = obj.get("last_edited_time", "")
-        parent = obj.get("parent") or {}
-        for parent_kind in _PARENTS[kind == "data_source" :]:
-            if parent_id := parent.get(f"{parent_kind}_id"):
-                item.parent, item.parent_kind = plain_id(parent_id), parent_kind
-                break
+        item.parent_kind, item.parent = parent_of(obj)
+        if kind in ("page", "data_source"):
+            item.packed = zlib.compress(json.dumps(obj.get("properties") or {}).encode(), 1)
         if kind == "page":
             item.title = page_title(obj.get("properties") or {})
-            item.packed = zlib.compress(json.dumps(obj.get("properties") or {}).encode(), 1)
+            item.archived = bool(obj.get("is_archived"))
         elif kind == "user":
             item.title = writable(obj.get("name") or "")
         elif kind != "block":
-            item.title = rich_text(obj.get("title"), as_given, links=False).strip() or UNTITLED
+            item.title = title_text(obj.get("title")) or UNTITLED
+        if self.is_forgotten(id):  # Its children stay, and their paths must not name it.
+            item.title = UNTITLED
         for source in obj.get("data_sources") or ():
             item.sources += 1
             if (source_id := plain_id(source["id"])) not in self.items:
@@ -118,6 +77,7 @@ class Workspace:
 
     async def fetch(self, kind: str, id: str) -> Item:
         """Ask Notion for the object itself. Only this confirms that a page is gone."""
+        self.fetched.add(id)
         try:
             obj = await self.api.request("GET", f"{kind}s/{id}")
             if kind != "user" and "parent" not in obj:
@@ -131,6 +91,27 @@ class Workspace:
             absent = failure.status == 404 or (failure.refused and id not in self.mirrored)
             self._put(id, Item(kind, "absent" if absent else "failed", error=str(failure)))
         return self.items[id]
+
+    async def schema(self, source: str) -> Json:
+        """A data source's columns. Search gives them, but a database's list of sources does not."""
+        if source not in self._schemas:
+            item = await self.find("data_source", source)
+            async with self._fetching[f"schema {source}"]:
+                if source not in self._schemas:
+                    self._schemas[source] = await self._fetch_schema(source, item)
+        return self._schemas[source]
+
+    async def _fetch_schema(self, source: str, item: Item) -> Json:
+        if item.state == "failed":
+            raise RequestFailed(item.error)
+        if item.packed or item.state != "live":
+            return item.properties()
+        try:
+            return (await self.api.request("GET", f"data_sources/{source}")).get("properties") or {}
+        except RequestFailed as failure:
+            if failure.refused:
+                return {}
+            raise
 
     async def _recall(self, block: str) -> bool:
         """A block stays where it was for as long as its page's stamp does."""
@@ -170,7 +151,32 @@ class Workspace:
             return Ancestry("unknown", line, item.error)
         if not line:
             return Ancestry("gone", line)
+        if item.state == "absent" and await self._may_lie_under_exclusion(line):
+            return Ancestry("withheld", line)
         return Ancestry("outside" if self.roots and self.roots.isdisjoint(ids) else "inside", line)
+
+    async def _may_lie_under_exclusion(self, line: list[tuple[str, Item]]) -> bool:
+        """Not if the user named it as a root, or if all that is excluded lies below its top."""
+        if self.roots.intersection(id for id, _ in line):
+            return False
+        top = line[-1][0]
+        for id in self.excluded:
+            seen, item = {id}, await self.find_any(id)
+            while item.state in ("live", "trashed") and item.parent and item.parent not in seen:
+                seen.add(item.parent)
+                item = await self.find(item.parent_kind, item.parent)
+            if top not in seen:
+                return True
+        return False
+
+    async def find_any(self, id: str) -> Item:
+        """A page, database or data source that the user named by its id alone."""
+        async with self._fetching[f"any {id}"]:
+            if id not in self.items:
+                for kind in ("page", "database", "data_source"):
+                    if (await self.fetch(kind, id)).state != "absent":
+                        break
+        return self.items[id]
 
     def memories(self, gone: Collection[str]) -> Iterator[tuple[str, Known]]:
         """What the index should know better. `gone` holds the pages confirmed to be gone."""
@@ -197,13 +203,3 @@ class Workspace:
         if item is None or item is block or not is_settled(item.stamp, self.api.began):
             return ""
         return item.stamp
-
-
-def is_settled(stamp: str, read_at: float) -> bool:
-    """Whether the stamp's minute was over, so that any later edit changes the stamp."""
-    return bool(stamp) and datetime.fromisoformat(stamp).timestamp() + SETTLE_SECONDS <= read_at
-
-
-def page_title(properties: Json) -> str:
-    name, title = title_property(properties)
-    return hide_title(title, name) or UNTITLED

@@ -6,6 +6,8 @@ import pytest
 from agent.config import make_config
 from agent.corpus.reading import read_corpus
 from agent.sync.syncer import sync
+from agent.corpus.importing import import_pages
+from tests.corpus.documents import zipped
 from tests.notion_standin import StandIn
 
 
@@ -45,6 +47,9 @@ class Home:
     def pages(self):
         return {page.identity: page for page in read_corpus(self.corpus, self.config).pages}
 
+    def paths(self):
+        return sorted(page.page.path.removeprefix("HLDP://") for page in self.pages().values())
+
     def stored(self):
         """Every name and byte in the corpus folder."""
         paths = sorted(self.corpus.rglob("*"))
@@ -64,6 +69,11 @@ def home(tmp_path, notion, monkeypatch):
 
 
 @pytest.fixture
-def no_rotation(monkeypatch):
-    """The rotating re-read would hide a change that sync fails to notice."""
-    monkeypatch.setattr("agent.sync.syncer.ROTATION_DAYS", float("inf"))
+def load(home):
+    """Imports a zip, given as its bytes or as its files."""
+
+    def load(content, name="export.zip"):
+        (home.folder / name).write_bytes(content if isinstance(content, bytes) else zipped(content))
+        return import_pages(home.folder / name, home.config)
+
+    return load

@@ -9,31 +9,11 @@ from agent.corpus.exclusions import exclude_page
 from agent.corpus.importing import import_pages
 from agent.corpus.reading import read_corpus
 from agent.errors import InputError
+from tests.corpus.documents import zipped
 from tests.corpus.test_reading import put
 
 A, B, C, D = (letter * 32 for letter in "abcd")
 PART = "Export-d2b14fbf-86de-4508-a1b2-6515ff8d7aab-Part-{}.zip"
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-@pytest.fixture
-def load(home):
-    def load(content, name="export.zip"):
-        put(home.folder, {name: content if isinstance(content, bytes) else zipped(content)})
-        return import_pages(home.folder / name, home.config)
-
-    return load
-
-
-def paths(home):
-    return sorted(page.page.path.removeprefix("HLDP://") for page in home.pages().values())
 
 
 def test_the_handbook_imports_as_it_reads(home, cli, shared_data):
@@ -41,7 +21,7 @@ def test_the_handbook_imports_as_it_reads(home, cli, shared_data):
     assert "Imported 50 pages" in cli("import", source).stdout
     direct = {page.identity: page.text for page in read_corpus(source, home.config).pages}
     assert {id: page.text for id, page in home.pages().items()} == direct
-    assert all(path.startswith("Blendle's Employee Handbook") for path in paths(home))
+    assert all(path.startswith("Blendle's Employee Handbook") for path in home.paths())
     everything = "".join(direct.values())
     assert "[CALLOUT]Tips for giving useful feedback[/CALLOUT]" in everything
     assert not re.search(r"<aside>|\*\*|\.md\)|notion\.so/", everything)
@@ -50,7 +30,7 @@ def test_the_handbook_imports_as_it_reads(home, cli, shared_data):
 def test_the_nested_export_imports_with_its_database(home, cli, shared_data):
     report = json.loads(cli("import", shared_data / "exports/nested-export.zip", "--json").stdout)
     pages = home.pages()
-    assert report["imported"] == len(pages) == 278 and report["notes"] == []
+    assert report["imported"] == len(pages) == 277 and "are its templates" in report["notes"][0]
     row = pages["20cbb52ee2b581fc83a7eedcf3229272"].page
     assert row.path == "HLDP://Habit Tracker/@June 8, 2025"
     assert dict(row.properties)["Ran today"] == "No" and not row.blocks
@@ -71,7 +51,7 @@ def test_parts_are_one_export_and_other_zips_are_attachments(home, load, form):
     else:
         folder = put(home.folder / "parts", parts)
         import_pages(folder if form == "folder" else folder / PART.format(2), home.config)
-    assert paths(home) == ["Top", "Top/Child"]
+    assert home.paths() == ["Top", "Top/Child"]
 
 
 def test_a_newer_export_replaces_its_root_and_nothing_else(home, load):
@@ -80,16 +60,16 @@ def test_a_newer_export_replaces_its_root_and_nothing_else(home, load):
     put(home.corpus, {f"imported/Top {A}/mine.md": "Mine"})
     report = load({f"Peak {A}.md": "# Peak", f"Peak {A}/New {D}.md": "# New"}, "renamed.zip")
     assert (report.imported, report.removed) == (2, 1)
-    assert paths(home) == ["Other", "Peak", "Peak/New", "imported/Top/mine"]
+    assert home.paths() == ["Other", "Peak", "Peak/New", "imported/Top/mine"]
     assert b"Old" not in home.stored()
 
 
 def test_a_newer_workspace_export_drops_a_removed_top_page(home, load):
     load({f"{id[0]} {id}.md": "Text" for id in (A, B, C)})
     load({f"a {A}.md": "One page, exported alone"})
-    assert paths(home) == ["a", "b", "c"]
+    assert home.paths() == ["a", "b", "c"]
     assert load({f"{id[0]} {id}.md": "Text" for id in (A, B)}).removed == 1
-    assert paths(home) == ["a", "b"]
+    assert home.paths() == ["a", "b"]
 
 
 def test_many_top_pages_are_stored_in_proportion_and_still_replaced(home, load):
@@ -112,6 +92,91 @@ def test_plain_folders_of_one_name_stay_apart_and_each_is_replaced(home):
     assert import_pages(two, home.config).imported == 0
 
 
+def test_an_unrelated_folder_with_the_same_file_names_replaces_nothing(home):
+    common = {"README.md": "Read me", "index.md": "Index"}
+    import_pages(put(home.folder / "a/docs", {**common, "own.md": "Mine"}), home.config)
+    other = put(home.folder / "b/docs", {**common, "index.md": "Other"})
+    assert import_pages(other, home.config).removed == 0
+    assert home.paths() == ["README", "README", "index", "index", "own"]
+
+
+@pytest.mark.parametrize("others", [0, 1, 5])
+def test_a_forgotten_page_stays_out_of_a_second_download_though_edited(home, cli, others):
+    files = {f"{number}.md": f"Page {number}" for number in range(others)}
+    import_pages(put(home.folder / "notes", {**files, "pay.md": "Old pay"}), home.config)
+    cli("forget", "pay", "--yes")
+    again = put(home.folder / "notes (1)", {**files, "pay.md": "New pay", "new.md": "New"})
+    import_pages(again, home.config)
+    assert home.paths() == [*map(str, range(others)), "new"]
+    assert b"pay" not in home.stored()
+
+
+def test_rows_come_from_the_table_where_they_have_no_page_and_templates_stay_out(home, load):
+    export = {
+        f"Shops {A}.csv": "Name,Town\nAlder,Eastby\n",
+        f"Shops {A}_all.csv": 'Name,Town\nAlder,Westby\nAlder,Eastby\n"Birch, Ltd","40*30\n*2"\n@Today,Oby',
+        f"Shops {A}/Alder {B}.md": "# Alder\n\nTown: Eastby",
+        f"Shops {A}/May {'e' * 32}.md": "# @May 3, 2026\n\nTown: Oby",
+        f"Shops {A}/New shop {C}.md": "# New shop\n\nTown: None yet",
+        f"Shops {A}/New shop {C}/Steps {D}.md": "# Steps",
+        f"View {'f' * 32}.csv": "Name,Town\nAlder,Eastby\n",
+    }
+    assert "Left out New shop" in load(export).notes[0]
+    rows = {id: (page.page.title, *page.page.properties[0]) for id, page in home.pages().items()}
+    assert sorted(title + ": " + town for title, _, town in rows.values()) == [
+        "@May 3, 2026: Oby",
+        "Alder: Eastby",
+        "Alder: Westby",
+        "Birch, Ltd: 40*30 *2",
+    ]
+    for id in [B, *(id for id, row in rows.items() if row[0] == "Birch, Ltd")]:
+        exclude_page(home.corpus, id)
+    assert load(export).imported == 2
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Password,Room\nplumtree,Lobby\npeartree,Roof",
+        "\ufeffPassword;Room\r\nplumtree;Lobby, left, top\r\npeartree;Roof\r\n;\r\n",
+        'sep=;\n"Password";"Room"\nplumtree;Lobby\npeartree;Roof',
+        "Our codes,\n\nPassword,Room\nplumtree,Lobby\npeartree,Roof",
+        "Password\tRoom\nplumtree\tLobby\npeartree\tRoof".encode("utf-16"),
+    ],
+)
+def test_a_table_is_redacted_however_it_was_saved(home, load, table):
+    row = {f"Wifi {A}/plumtree {B}.md": "# plumtree\n\nRoom: Lobby"}
+    assert load({f"Wifi {A}.csv": table, **row}).imported == 2
+    assert b"tree" not in home.stored()
+
+
+FLAT = {
+    f"Office {A}.md": f"# Office\n\n[HR](HR%20{B}.md)\n\n[Doors](Doors%20{D}.csv)",
+    f"HR {B}.md": f"# HR\n\n- [Salaries](Salaries%20{C}.md)",
+    f"Salaries {C}.md": "# Salaries\n\nThe foreman earns 52,000.",
+    f"Doors {D}.csv": "Name,Floor\nFront,1",
+    f"Front {'e' * 32}.md": "# Front\n\nFloor: 1",
+}
+
+
+def test_an_export_without_folders_is_placed_by_its_links(home, load):
+    assert load(FLAT).notes == []
+    assert home.paths() == ["Office", "Office/Doors/Front", "Office/HR", "Office/HR/Salaries"]
+    home.configure(exclude=[B])
+    assert home.paths() == ["Office", "Office/Doors/Front"]
+    load(FLAT)
+    assert not re.search(rb"52,000|HR\b", home.stored())
+
+
+def test_a_page_that_may_lie_under_an_exclusion_is_withheld_and_named(home, load):
+    home.configure(exclude=[B])
+    shortcut = {f"Office {A}.md": FLAT[f"Office {A}.md"] + f"\n\n[Pay](Salaries%20{C}.md)"}
+    stray = {f"Bo {'1' * 32}.md": "# Bo\n\nPay: 9", f"View {'2' * 32}.csv": "Name,Pay\nAl,8"}
+    notes = " ".join(load({**FLAT, **shortcut, **stray}).notes)
+    assert home.paths() == ["Office", "Office/Doors/Front"]
+    assert all(name in notes for name in ("Salaries", "Bo", "Al"))
+
+
 @pytest.mark.parametrize("how", ["trash", "unshare", "exclude", "forget", "move"])
 def test_a_synced_page_counts_once_and_never_returns_as_its_import(home, notion, load, how):
     top, private = notion.add_page("Top"), notion.add_page("Private")
@@ -120,7 +185,7 @@ def test_a_synced_page_counts_once_and_never_returns_as_its_import(home, notion,
     load(export)
     home.configure(exclude=[private])
     home.sync()
-    assert paths(home) == ["Top", "Top/Page"] and "Synced" in home.pages()[page].text
+    assert home.paths() == ["Top", "Top/Page"] and "Synced" in home.pages()[page].text
     {
         "trash": lambda: notion.trash(page),
         "unshare": lambda: notion.unshare(page),
@@ -130,7 +195,7 @@ def test_a_synced_page_counts_once_and_never_returns_as_its_import(home, notion,
     }[how]()
     for _ in range(2):
         home.sync()
-        assert paths(home) == ["Top"]
+        assert home.paths() == ["Top"]
     assert load(export).imported == 1
     assert b"Imported" not in home.stored()
 
@@ -138,7 +203,7 @@ def test_a_synced_page_counts_once_and_never_returns_as_its_import(home, notion,
 def test_an_exclusion_covers_a_subtree_that_was_imported_before(home, load):
     load({f"a {A}.md": "T", f"a/b {B}.md": "T", f"a/b/c {C}/d {D}.md": "T"})
     home.configure(exclude=[B])
-    assert paths(home) == ["a"]
+    assert home.paths() == ["a"]
 
 
 def test_secrets_are_redacted_before_they_are_written(home, load):

@@ -36,7 +36,7 @@ def test_sync_and_markdown_give_the_same_page(home, notion, tmp_path):
     assert home.pages()["On-call.md"].text == home.text(page)
     assert home.body(page) == (
         "[HEADING_1]Paging[/HEADING_1]\nSee the board (https://a.example/x).\n"
-        "[LIST_ITEM]Outer[/LIST_ITEM]\n[LIST_ITEM]Inner[/LIST_ITEM]\n"
+        "[LIST_ITEM]Outer[/LIST_ITEM]\n[LIST_ITEM]1. Inner[/LIST_ITEM]\n"
         "[LIST_ITEM][x] Done[/LIST_ITEM]\n[THINKING]Thinking\n\nWhy so?[/THINKING]\n"
         "[QUOTE]Said\n[LIST_ITEM]Point[/LIST_ITEM]\n[/QUOTE]\n[CALLOUT]Careful[/CALLOUT]\n"
         "[CODE_BLOCK]a = 1\n\nb = \\[TITLE][/CODE_BLOCK]\n[HEADING_3]Small[/HEADING_3]\n"
@@ -71,26 +71,29 @@ def test_an_unknown_or_unreadable_block_costs_only_itself(home, notion, cli):
     assert "unknown block (hologram)" in report.problems
 
 
-def test_meeting_notes_tabs_columns_and_hosted_files(home, notion):
-    page = notion.add_page("Page")
-    [summary] = notion.append(notion.add_page("Else"), block("paragraph", "", "Ship it"))
-    url = "https://prod-files-secure.s3.us-west-2.amazonaws.com/a/b.png"
-    hosted = {"type": "file", "file": {"url": url, "expiry_time": "2026-01-01T00:00:00.000Z"}}
-    parts = {"summary_block_id": summary}
-    notes = {"type": "meeting_notes", "children": ()}
+def test_meeting_notes_tabs_columns_and_pictures(home, notion):
+    page, other = notion.add_page("Page"), notion.add_page("Else")
+    parts = {
+        f"{part}_block_id": notion.append(other, block("paragraph", "", words))[0]
+        for part, words in (("transcript", "We may ship"), ("summary", "Ship it"))
+    }
+    when = {"start_time": "2026-03-02T09:00:00.000Z", "end_time": "2026-03-02T09:15:00.000Z"}
+    meeting = {"title": [text("Standup")], "children": parts, "calendar_event": when}
     notion.append(
         page,
-        {**notes, "meeting_notes": {"title": [text("Standup")], "children": parts}},
+        {"type": "meeting_notes", "children": (), "meeting_notes": meeting},
         block("transcription", None, "Spoken", title=[text("Old form")]),
         block("tab", None, block("paragraph", "Tab 1", "In the tab")),
         block("column_list", None, block("column", None, "Left"), block("column", None, "Right")),
-        block("image", caption=[text("A chart")], **hosted),
-        block("file", caption=[], name="plan.pdf", **hosted),
+        block("image", caption=[text("A chart")], **notion.upload("b.png", b"")),
     )
     home.sync()
-    expected = "Standup|Ship it|Old form|Spoken|Tab 1|In the tab|Left|Right|A chart|plan.pdf\n"
-    assert home.body(page).replace("\n\n", "|") == expected
-    assert home.sync(full=True).changed == 0
+    assert home.body(page).replace("\n\n", "|") == (
+        "[HEADING_2]Standup[/HEADING_2]\nDate: 2026-03-02 09:00 UTC – 2026-03-02 09:15 UTC\n"
+        "[HEADING_3]Summary[/HEADING_3]\nShip it\n[HEADING_3]Transcript[/HEADING_3]\nWe may ship\n"
+        "[HEADING_2]Old form[/HEADING_2]\nSpoken|Tab 1|In the tab|Left|Right|A chart\n"
+    )
+    assert home.sync(full=True).changed == 0 and not notion.downloads
 
 
 def test_rows_beyond_the_listing_limit_in_several_sources(home, notion):
@@ -150,7 +153,7 @@ def test_pages_that_search_misses_or_gives_only_as_ids(home, notion):
     assert "New" in home.body(missed) and second in home.ids()
 
 
-def test_roots_and_exclusions_take_urls_and_cover_subtrees(home, notion, no_rotation):
+def test_roots_and_exclusions_take_urls_and_cover_subtrees(home, notion):
     top, elsewhere = notion.add_page("Top"), notion.add_page("Elsewhere", "Far")
     private = notion.add_page("Salaries", parent=top)
     [fold] = notion.append(private, block("toggle", "Fold"))
@@ -175,14 +178,14 @@ def test_roots_and_exclusions_take_urls_and_cover_subtrees(home, notion, no_rota
     assert not [e for e in notion.log if e.path.endswith(("query", f"{source}/children"))]
 
 
-def test_a_block_moved_into_an_excluded_page_takes_its_content_along(home, notion, no_rotation):
+def test_a_block_moved_into_an_excluded_page_takes_its_content_along(home, notion):
     private, public = notion.add_page("Private"), notion.add_page("Public")
     [fold] = notion.append(notion.add_page("Holder"), block("toggle", "Fold"))
     notion.add_page("Inside", parent=fold)
     notion.add_synced(public, source=notion.add_synced(fold, "Ninety thousand"))
     home.configure(exclude=[private])
     home.sync()
-    assert home.sync().requests == 1
+    assert home.sync().requests == 1 + 3  # Search, and the pages that could be in the trash.
     notion.move(fold, private)
     notion.fail("500", path=public)  # Even the last good copy must not keep the text.
     home.sync()

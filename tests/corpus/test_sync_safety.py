@@ -1,8 +1,11 @@
 """Faults, kills and revoked access lose no page, and leak no secret."""
 
+import asyncio
 import logging
+import sqlite3
 import subprocess
 import threading
+from contextlib import aclosing, closing
 from itertools import pairwise
 
 import pytest
@@ -10,6 +13,7 @@ import pytest
 from agent import storage
 from agent.corpus.sync_index import page_reports
 from agent.errors import AgentError, BusyError, InputError
+from agent.sources.notion.api import Api
 from tests.conftest import command, environment
 from tests.corpus.conftest import Home
 from tests.notion_standin import FAULTS, StandIn, block, prop, table
@@ -32,8 +36,8 @@ def fill(notion, count=12):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_one_request_in_ten_failing_gives_the_same_corpus(home, notion, monkeypatch, seed):
-    monkeypatch.setattr("agent.sources.notion.api.TIMEOUT_SECONDS", 0.5)
+def test_one_request_in_ten_failing_gives_the_same_corpus(home, notion, seed):
+    notion.hang = 0.05
     pages = fill(notion, 60)
     notion.page_size = 3
     home.sync()
@@ -57,6 +61,16 @@ def test_each_fault_is_survived_on_each_kind_of_listing(home, notion, fault):
     assert home.sync().failed == 0
     assert [entry.fault for entry in notion.log].count(fault) == 6
     assert [home.body(row) for row in rows] == ["a\n\nb\n"] * 2
+
+
+def test_a_request_that_hangs_is_given_up_and_made_again(home, notion):
+    async def ask():
+        async with aclosing(Api(home.config.notion, notion.token, timeout=0.3)) as api:
+            return await api.request("GET", "users/me")
+
+    notion.hang = 3600
+    notion.fail("timeout", times=1)
+    assert asyncio.run(ask())["name"] == "Stand-in"
 
 
 def test_a_query_that_keeps_failing_is_asked_in_smaller_pieces(home, notion):
@@ -87,7 +101,7 @@ def test_queries_keep_to_three_a_second(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("where", ["page", "block"])
-def test_a_failing_page_keeps_its_copy_and_is_tried_again(home, notion, cli, no_rotation, where):
+def test_a_failing_page_keeps_its_copy_and_is_tried_again(home, notion, cli, where):
     page = notion.add_page("Page")
     [fold] = notion.append(page, block("toggle", "Fold", "Old"))
     home.sync()
@@ -188,23 +202,30 @@ def test_a_killed_sync_continues_where_it_stopped(home, notion):
         process.kill()
     done = len(home.ids())
     assert 40 < done < 90
-    assert home.sync().requests <= 1 + (90 - done + 1) + 4
+    home.sync()
+    assert len([entry for entry in notion.log if "children" in entry.path]) <= 90 - done + 1 + 4
     assert home.ids() == set(pages)
     assert not list(home.corpus.rglob("*.partial"))
 
 
-def test_a_file_written_just_before_a_crash_is_not_orphaned(home, notion, monkeypatch):
+def test_a_file_written_just_before_a_crash_is_not_orphaned(home, notion):
+    def change_index(statement):
+        with closing(sqlite3.connect(home.corpus / ".notion.sqlite")) as index:
+            index.execute(statement)
+
     page = notion.add_page("First")
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("agent.corpus.sync_index.Index.save", lambda *_: 1 / 0)
+    home.sync(should_stop=lambda: True)
+    change_index("CREATE TRIGGER crash BEFORE INSERT ON pages BEGIN SELECT no_such_function(); END")
+    with pytest.raises(OSError):
         home.sync()
+    change_index("DROP TRIGGER crash")
     assert home.ids() == {page}
     notion.rename(page, "Second")
     home.sync()
     assert list(home.files()) == [f"notion/Second {page}.hldp"]
 
 
-def test_a_stopped_full_sync_is_finished_by_the_next_plain_one(home, notion, no_rotation):
+def test_a_stopped_full_sync_is_finished_by_the_next_plain_one(home, notion):
     pages = [notion.add_page(str(number), "Old") for number in range(40)]
     home.sync()
     for page in pages:

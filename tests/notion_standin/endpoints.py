@@ -26,6 +26,7 @@ class Endpoints(Workspace):
         """Lower it for short responses."""
         self.listing_limit = 10_000
         self.frozen_search = None
+        self.knows_archived = True
         self._listings = {}
 
     def freeze_search(self):
@@ -41,7 +42,12 @@ class Endpoints(Workspace):
             case "POST", "data_sources", "ID", "query":
                 return self._query(self._get(id, "data_source"), arguments)
             case "GET", "blocks", "ID", "children":
-                return self._children(self._get(id, "block", "page"), arguments)
+                is_wiki = id in self.nodes and any(
+                    c.kind == "block" for c in self.nodes[id].children
+                )
+                return self._children(
+                    self._get(id, "block", "page", is_wiki and "database"), arguments
+                )
             case "GET", "blocks", "ID":
                 return self._block(self._get(id, "block", "page", "database"))
             case "GET", "pages" | "databases" | "data_sources" as kind, "ID":
@@ -106,6 +112,8 @@ class Endpoints(Workspace):
 
     def _query(self, source, arguments):
         archived = arguments.get("is_archived", False)
+        if archived and not self.knows_archived:
+            raise Refusal(400, "validation_error")
 
         def build():
             rows = [n for n in source.children if n.visible and not n.in_trash]
@@ -124,7 +132,9 @@ class Endpoints(Workspace):
     def _inside(self, node):
         origin = node.kind == "block" and node.body.get("synced_block", {}).get("synced_from")
         holder = self.nodes[origin["block_id"].replace("-", "")] if origin else node
-        return holder, [child for child in holder.children if not child.trashed]
+        return holder, [
+            child for child in holder.children if not child.trashed and child.kind != "data_source"
+        ]
 
     def _children(self, node, arguments):
         holder, children = self._inside(node)
@@ -187,11 +197,17 @@ class Endpoints(Workspace):
         found.update(title=rich(node.title), description=[], is_inline=False)
         if node.kind == "database":
             sources = [
-                {"id": dashed(s.id), "name": s.title} for s in node.children if not s.trashed
+                {"id": dashed(s.id), "name": s.title}
+                for s in node.children
+                if s.kind == "data_source" and not s.trashed
             ]
             return {**found, "is_locked": False, "data_sources": sources}
         name = {"id": "title", "name": "Name", "description": None, "type": "title", "title": {}}
-        return {**found, "database_parent": _parent(node.parent), "properties": {"Name": name}}
+        return {
+            **found,
+            "database_parent": _parent(node.parent),
+            "properties": {"Name": name, **(node.body or {})},
+        }
 
     def _properties(self, page):
         values = dict(page.body)

@@ -31,8 +31,9 @@ def _span(kind, value, plain, href=None):
     }
 
 
-def text(content, url=None):
-    return _span("text", {"content": content, "link": url and {"url": url}}, content, url)
+def text(content, url=None, **styles):
+    span = _span("text", {"content": content, "link": url and {"url": url}}, content, url)
+    return {**span, "annotations": {**span["annotations"], **styles}}
 
 
 def mention(kind, value, plain=""):
@@ -48,7 +49,7 @@ def rich(content):
     return [text(item) if isinstance(item, str) else item for item in items if item]
 
 
-def block(kind, content=None, *children, **fields):
+def block(kind, content=None, /, *children, **fields):
     """A block. Among `children`, as on a page, a string is a paragraph."""
     if kind in _COLOURED:
         fields = {"color": "default", **_COLOURED[kind], **fields}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from tests.notion_standin.endpoints import Endpoints, Refusal
 
@@ -64,6 +64,9 @@ class StandIn(Endpoints):
         """Called with the path before each answer."""
         self.on_answer = None
         """Called with the method, path, status and body of each JSON answer."""
+        self.files = {}
+        self.downloads = []
+        """The path and the headers of each request for a hosted file."""
         self.heal()
         self._lock = threading.RLock()
         self._closed = threading.Event()
@@ -85,6 +88,13 @@ class StandIn(Endpoints):
     def config(self):
         """The `notion` section of a config. Unless a rate is enforced, sync does not wait."""
         return {"base_url": self.url, "requests_per_minute": self.requests_per_minute or 600_000}
+
+    def upload(self, name, data):
+        """The fields of a file block, or of an entry in a files property. Data of None is lost."""
+        path = f"/files/{len(self.files)}/{quote(name)}"
+        self.files[path] = data
+        hosted = {"url": self.url + path, "expiry_time": "2026-01-01T00:00:00.000Z"}
+        return {"name": name, "type": "file", "file": hosted}
 
     def fail(self, kind, path="", times=math.inf, after=0, above_size=0):
         """Fail requests whose path, without dashes, holds `path`, once `after` have passed."""
@@ -140,6 +150,9 @@ class StandIn(Endpoints):
 
     def exchange(self, method, path, arguments, headers):
         """The fault, status, headers and body for one request."""
+        if path in self.files:
+            self.downloads.append((path, dict(headers)))
+            return None, 503 if self.files[path] is None else 200, {}, self.files[path] or b""
         with self._lock:
             if self.on_request:
                 self.on_request(path)

@@ -17,7 +17,7 @@ class Node:
     edited: str
     title: str | list = ""
     body: dict | None = None
-    """A block's type and fields, or a page's properties."""
+    """A block's type and fields, a page's properties, or a data source's columns."""
     children: list = field(default_factory=list)
     trashed: bool = False
     shared: bool = True
@@ -94,6 +94,25 @@ class Workspace:
 
     def add_source(self, database, title, **flags):
         return self._add("data_source", database, title=title, **flags)
+
+    def set_columns(self, source, **columns):
+        """Each is (type, settings), such as ("number", {"format": "euro"})."""
+        self.nodes[source].body = {
+            name: {"id": f"p%3A{name}", "name": name, "description": None, "type": kind, kind: more}
+            for name, (kind, more) in columns.items()
+        }
+        self.version += 1
+
+    def make_wiki(self, page):
+        """The page becomes a database, and its children the rows. Returns the data source."""
+        node = self.nodes[page]
+        node.kind, node.edited = "database", self._stamp()
+        children = [child.id for child in node.children if child.kind == "page"]
+        source = self.add_source(page, node.title)
+        self.set_columns(source, Verification=("verification", {}))
+        for child in children:
+            self.move(child, source)
+        return source
 
     def add_user(self, name):
         """Returns the user as Notion often gives one: only an id."""

@@ -133,7 +133,8 @@ def recorded(shared_data):
 
 def spans(value):
     if isinstance(value, dict) and value.get("type") == "text":
-        yield value["plain_text"]
+        if not value["annotations"]["strikethrough"]:
+            yield value["plain_text"]
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from spans(inner)

@@ -1,6 +1,7 @@
 """Requests to Notion, paced and retried. notion-client's own retries cover too few cases."""
 
 import asyncio
+import json
 import logging
 import math
 import random
@@ -13,11 +14,13 @@ from typing import Any
 import httpx
 from notion_client import AsyncClient
 from notion_client.errors import HTTPResponseError, RequestTimeoutError
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from agent.config import NotionConfig
 from agent.errors import AgentError, InputError
 from agent.sources.notion.pacing import IN_FLIGHT, Limiter
 from agent.sources.notion.values import Json
+from agent.sources.shapes import writable
 
 VERSION = "2026-03-11"
 TIMEOUT_SECONDS = 60.0
@@ -37,12 +40,13 @@ SHARE_STEPS = (
     "\n  2. Choose ••• > Connections, and add the integration. The pages below come with it."
     "\n  3. Wait a minute, then check with `sync --dry-run`."
 )
+_TOKEN = re.compile(r"\b(?:ntn|secret)_\w{20,}")
 _SILENT = logging.Logger(__name__)  # The client logs response bodies, which hold page text.
 _SILENT.disabled = True
 
 
 class RequestFailed(Exception):
-    """One request is lost, and the sync goes on. Holds nothing of the request or the answer."""
+    """One request is lost, and the sync goes on. Holds no page text."""
 
     def __init__(self, why: str, status: int = 0) -> None:
         super().__init__(why)
@@ -55,7 +59,13 @@ class RequestFailed(Exception):
 
 
 class Api:
-    def __init__(self, config: NotionConfig, token: str | None, attempts: int = ATTEMPTS) -> None:
+    def __init__(
+        self,
+        config: NotionConfig,
+        token: str | None,
+        attempts: int = ATTEMPTS,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
         if not token:
             raise InputError(f"NOTION_TOKEN is not set. To connect Notion:{TOKEN_STEPS}")
         if not re.fullmatch(r"[!-~]+", token):
@@ -76,7 +86,7 @@ class Api:
             auth=token,
             base_url=config.base_url.rstrip("/").removesuffix("/v1"),
             notion_version=VERSION,
-            timeout_ms=int(TIMEOUT_SECONDS * 1000),
+            timeout_ms=int(timeout * 1000),
             logger=_SILENT,
             retry=False,
         )
@@ -86,36 +96,35 @@ class Api:
 
     async def request(self, method: str, path: str, arguments: Json | None = None) -> Json:
         """A listing that keeps failing gets a smaller `page_size`, in `arguments` itself."""
-        failures = waits = 0
-        while True:
-            try:
-                answer = await self._send(method, path, arguments)
-                self._lost_in_a_row = 0
-                return answer
-            except HTTPResponseError as error:
-                why = f"Notion answered {error.status}"
-                if error.status in (429, 529) and not _is_blocked(error) and waits < MAX_WAITS:
-                    waits += 1
-                    self._limiter.pause(self._retry_after(error) or self._backoff(waits))
-                    continue
-                if error.status == 401:
-                    raise InputError(
-                        f"Notion does not accept NOTION_TOKEN: it is wrong or revoked.{TOKEN_STEPS}"
-                    ) from None
-                if error.status < 500 and error.status not in (408, 409):
-                    raise self._refusal(error) from None
-            except RequestTimeoutError:
-                why = "Notion did not answer in time"
-            except httpx.RequestError as error:
-                why = f"the connection failed ({type(error).__name__})"
-            except ValueError:
-                why = "the answer was not Notion's JSON"
-            failures += 1
-            if failures >= self._attempts:
-                raise self._lost(f"{why}, {failures} times")
-            if failures >= 2 and arguments and "page_size" in arguments:
+
+        def ask_for_less(state: RetryCallState) -> None:
+            if state.attempt_number >= 2 and arguments and "page_size" in arguments:
                 arguments["page_size"] = max(1, arguments["page_size"] // 2)
-            await asyncio.sleep(self._backoff(failures))
+
+        # Being told to wait is no failure, so it has attempts of its own.
+        waiting = AsyncRetrying(
+            retry=retry_if_exception(_is_throttled),
+            stop=stop_after_attempt(MAX_WAITS + 1),
+            before_sleep=self._pause,
+            reraise=True,
+        )
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(lambda error: bool(_passing_fault(error))),
+            stop=stop_after_attempt(self._attempts),
+            wait=self.backoff,
+            before_sleep=ask_for_less,
+            reraise=True,
+        )
+        try:
+            answer: Json = await retrying(waiting.__call__, self._send, method, path, arguments)
+        except Exception as error:
+            if fault := _passing_fault(error):
+                raise self._lost(f"{fault}, {self._attempts} times") from None
+            if isinstance(error, HTTPResponseError):
+                raise self._refusal(error) from None
+            raise
+        self._lost_in_a_row = 0
+        return answer
 
     async def _send(self, method: str, path: str, arguments: Json | None) -> Json:
         query, body = (arguments, None) if method == "GET" else (None, arguments)
@@ -130,20 +139,31 @@ class Api:
         return answer
 
     def _refusal(self, error: HTTPResponseError) -> Exception:
+        if error.status == 401:
+            return InputError(
+                f"Notion does not accept NOTION_TOKEN: it is wrong or revoked.{TOKEN_STEPS}"
+            )
         if _is_blocked(error):
             return self._lost("Notion blocked the request (429); its support can say why")
         code = getattr(error.code, "value", "")
         if not code or code.startswith("notionhq"):  # A proxy's 404 confirms no deletion.
             return self._lost(f"the answer ({error.status}) was not Notion's")
-        return RequestFailed(f"Notion answered {error.status} {code}", error.status)
+        return RequestFailed(_answered(error), error.status)
 
     def _lost(self, why: str) -> Exception:
         self._lost_in_a_row += 1
         return unreachable(why) if self._lost_in_a_row >= OUTAGE else RequestFailed(why)
 
-    def _backoff(self, failures: int) -> float:
+    def backoff(self, state: RetryCallState) -> float:
         """Doubles from one request's share of the minute: 42 s over all attempts by default."""
-        return self._slot * 2 ** (min(failures, ATTEMPTS) - 1) * random.uniform(0.75, 1.25)
+        doublings = min(state.attempt_number, ATTEMPTS) - 1
+        return self._slot * 2**doublings * random.uniform(0.75, 1.25)
+
+    def _pause(self, state: RetryCallState) -> None:
+        """The limiter holds back every request, not only the one that was refused."""
+        error = state.outcome and state.outcome.exception()
+        assert isinstance(error, HTTPResponseError)
+        self._limiter.pause(self._retry_after(error) or self.backoff(state))
 
     def _retry_after(self, error: HTTPResponseError) -> float:
         value = error.headers.get("retry-after", "")
@@ -169,11 +189,39 @@ async def sees_a_page(config: NotionConfig, token: str) -> bool:
 
 
 def unreachable(why: object) -> AgentError:
-    return AgentError(
-        f"Cannot read from Notion: {why}. No page was lost. Check the network, notion.base_url "
-        "and Notion's status page, and run `sync` again."
-    )
+    advice = "Check the network, notion.base_url and Notion's status page, and run `sync` again."
+    if isinstance(why, RequestFailed) and why.refused:
+        advice = "Notion rejects the request itself. Check notion.base_url, or upgrade hldp-agent."
+    return AgentError(f"Cannot read from Notion: {why}. No page was lost. {advice}")
 
 
 def _is_blocked(error: HTTPResponseError) -> bool:
     return "public_api_request_blocked" in error.body
+
+
+def _is_throttled(error: BaseException) -> bool:
+    if not isinstance(error, HTTPResponseError):
+        return False
+    return error.status in (429, 529) and not _is_blocked(error)
+
+
+def _passing_fault(error: BaseException) -> str:
+    """What went wrong, if another attempt may go right."""
+    match error:
+        case HTTPResponseError() if error.status >= 500 or error.status in (408, 409):
+            return _answered(error)
+        case RequestTimeoutError():
+            return "Notion did not answer in time"
+        case httpx.RequestError():
+            return f"the connection failed ({type(error).__name__})"
+        case ValueError():
+            return "the answer was not Notion's JSON"
+    return ""
+
+
+def _answered(error: HTTPResponseError) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        body = json.loads(error.body)
+        message = _TOKEN.sub("…", " ".join(str(body["message"]).split()))[:300].rstrip(".")
+        return writable(f"Notion answered {error.status} {body['code']}: {message}")
+    return f"Notion answered {error.status}"

@@ -14,7 +14,7 @@ from agent.sources.notion.values import Json, is_cut_short
 @dataclass(slots=True)
 class Content:
     blocks: list[Json]
-    """As Notion gave them, each with its own under the key `children`."""
+    """As Notion gave them, each with its own under the key `children`. A meeting's have `part`."""
     problems: list[str] = field(default_factory=list)
     """One entry for each block that Notion refuses."""
     failure: RequestFailed | None = None
@@ -60,10 +60,13 @@ def _synced_source(block: Json) -> str | None:
     return plain_id(source["block_id"]) if "block_id" in source else None
 
 
-def _note_parts(block: Json) -> list[str]:
+def _note_parts(block: Json) -> dict[str, str]:
+    """The blocks that hold a meeting's summary, notes and transcript, and which each is."""
     parts = (block.get("meeting_notes") or block.get("transcription") or {}).get("children") or {}
-    keys = (f"{part}_block_id" for part in ("summary", "notes", "transcript"))
-    return [parts[key] for key in keys if parts.get(key)]
+    ids = {
+        part: parts.get(f"{part.lower()}_block_id") for part in ("Summary", "Notes", "Transcript")
+    }
+    return {plain_id(id): part for part, id in ids.items() if id}
 
 
 async def _children(api: Api, block: Json, source: str | None) -> list[Json]:
@@ -72,8 +75,11 @@ async def _children(api: Api, block: Json, source: str | None) -> list[Json]:
     children = []
     if source or block.get("has_children"):
         children = await collect(api, f"blocks/{source or block['id']}/children")
-    listed = {child["id"] for child in children}
-    return children + [{"id": part} for part in _note_parts(block) if part not in listed]
+    parts = _note_parts(block)
+    for child in children:
+        if part := parts.pop(plain_id(child["id"]), None):
+            child["part"] = part
+    return children + [{"id": id, "part": part} for id, part in parts.items()]
 
 
 async def complete_properties(api: Api, page: str, props: Json, problems: list[str]) -> None:

@@ -1,6 +1,6 @@
 """Notion's paginated listings, with their lost cursors and their cut at 10,000 results."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Set
 
 from agent.sources.notion.api import Api, RequestFailed
 from agent.sources.notion.values import Json
@@ -34,7 +34,9 @@ async def _responses(
             if not (cursors and failure.refused):
                 raise
             if restart == RESTARTS:
-                raise RequestFailed("Notion kept losing the listing's cursor") from None
+                raise RequestFailed(
+                    f"Notion kept losing the listing's cursor ({failure})"
+                ) from None
 
 
 def _is_cut(response: Json) -> bool:
@@ -51,22 +53,37 @@ async def collect(api: Api, path: str) -> list[Json]:
     return results
 
 
-async def search(api: Api, see: Callable[[Json], object]) -> bool:
-    """Show `see` all that search finds. Returns whether Notion let the listing reach its end."""
+async def by_edit(api: Api, direction: str, **more: Json) -> AsyncIterator[Json]:
+    """Search's responses. A lost cursor repeats the earlier ones."""
+    arguments = {"sort": {"timestamp": "last_edited_time", "direction": direction}, **more}
+    async for response, _ in _responses(api, "POST", "search", lambda: arguments):
+        yield response
 
-    async def run(direction: str, **more: Json) -> bool:
-        arguments = {"sort": {"timestamp": "last_edited_time", "direction": direction}, **more}
+
+async def search(api: Api, see: Callable[[Json], object]) -> bool:
+    """Show `see` all that search finds. Returns whether that was everything."""
+
+    async def run(direction: str, seen: set[str], until: Set[str], **more: Json) -> bool:
         cut = False
-        async for response, _ in _responses(api, "POST", "search", lambda: arguments):
+        async for response in by_edit(api, direction, **more):
             cut |= _is_cut(response)
             for result in response["results"]:
                 see(result)
+                seen.add(result["id"])
+            if any(result["id"] in until for result in response["results"]):
+                return True
         return not cut
 
-    if await run("descending"):
+    newest: set[str] = set()
+    try:
+        if await run("descending", newest, set()):
+            return True
+    except RequestFailed:
+        if not newest:
+            raise
+    if await run("ascending", set(), newest):
         return True
-    await run("descending", filter={"property": "object", "value": "data_source"})
-    await run("ascending")
+    await run("descending", set(), set(), filter={"property": "object", "value": "data_source"})
     return False
 
 

@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from agent.sources.ids import plain_id
-from agent.sources.shapes import UNTITLED, link, prose, writable
+from agent.sources.notion.numbers import number_text
+from agent.sources.shapes import STRUCK, UNTITLED, link, prose, without_struck, writable
 
 Json = dict[str, Any]
 Names = Callable[[str, str, str | None], str]
@@ -26,7 +27,7 @@ def rich_text(items: Iterable[Json] | None, names: Names, links: bool = True) ->
     for url, run in groupby(items or (), key=_address):
         label = "".join(_span(item, names) for item in run)
         parts.append(link(prose(label), url) if links else label)
-    return writable("".join(parts))
+    return writable(without_struck("".join(parts)))
 
 
 def _address(item: Json) -> str | None:
@@ -34,6 +35,8 @@ def _address(item: Json) -> str | None:
 
 
 def _span(item: Json, names: Names) -> str:
+    if (item.get("annotations") or {}).get("strikethrough"):
+        return STRUCK
     text: str = item.get("plain_text") or (item.get("text") or {}).get("content") or ""
     if item.get("type") == "equation":
         return f"${item['equation']['expression']}$"
@@ -44,13 +47,13 @@ def _span(item: Json, names: Names) -> str:
     if kind in ("page", "database"):
         return names(kind, plain_id(value["id"]), text) or UNTITLED
     if kind == "date":
-        return _date(value)
+        return date_text(value)
     if kind == "link_mention":
         return value.get("title") or text
     return text
 
 
-def _date(value: Json) -> str:
+def date_text(value: Json) -> str:
     # Not Notion's arrow: two ranges in a paragraph would read as a causal chain.
     span = " – ".join(_moment(value[end]) for end in ("start", "end") if value.get(end))
     return f"{span} ({value['time_zone']})" if value.get("time_zone") else span
@@ -61,8 +64,11 @@ def _moment(stamp: str) -> str:
     return re.sub(r"(?:Z|\+00:00)$", "UTC", short).strip()
 
 
-def property_text(prop: Json, names: Names) -> str:
-    kind = prop["type"]
+def property_text(prop: Json, names: Names, format: str = "") -> str:
+    """A number's format is not part of Notion's value. Sync adds it, under the key `format`."""
+    kind, format = prop["type"], prop.get("format", format)
+    if str(prop.get("function")).startswith("percent_"):
+        format = "percent"
     value = prop.get(kind)
     if value is None or kind == "button":
         return ""
@@ -70,9 +76,9 @@ def property_text(prop: Json, names: Names) -> str:
         case "title" | "rich_text":
             return rich_text(value, names)
         case "formula" | "rollup":
-            return property_text(value, names)
+            return property_text(value, names, format)
         case "array":
-            return _joined(property_text(item, names) for item in value)
+            return _joined(property_text(item, names, format) for item in value)
         case "incomplete" | "unsupported":
             return ""
         case "select" | "status":
@@ -82,7 +88,7 @@ def property_text(prop: Json, names: Names) -> str:
         case "files":
             return _joined(link(f.get("name", ""), f.get("external", {}).get("url")) for f in value)
         case "date":
-            return _date(value)
+            return date_text(value)
         case "created_time" | "last_edited_time":
             return _moment(value)
         case "people":
@@ -103,10 +109,10 @@ def property_text(prop: Json, names: Names) -> str:
             return named or f"{value['lat']}, {value['lon']}"
     if isinstance(value, bool):
         return "Yes" if value else "No"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, str | int | float):
-        return str(value)
+    if isinstance(value, int | float):
+        return number_text(value, format)
+    if isinstance(value, str):
+        return value
     raise ValueError(kind)
 
 
@@ -134,8 +140,15 @@ def title_property(props: Json) -> tuple[str, str]:
     """The name of the title property, and the title."""
     for name, prop in props.items():
         if prop.get("type") == "title":
-            return name, rich_text(prop.get("title"), as_given, links=False).strip()
+            return name, title_text(prop.get("title"))
     return "", ""
+
+
+def title_text(items: Iterable[Json] | None) -> str:
+    """A page needs a name, so a title that is struck out whole stays."""
+    live = rich_text(items, as_given, links=False).strip()
+    unstyled = ({**item, "annotations": None} for item in items or ())
+    return live or rich_text(unstyled, as_given, links=False).strip()
 
 
 def is_verified(props: Json) -> bool:
