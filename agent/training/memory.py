@@ -9,7 +9,6 @@ import torch
 from agent.config import OptimizerName, TrainingConfig
 from agent.model.base import compute_dtype
 from agent.model.memory import GIB, head_size
-from agent.model.memory import free_memory as free_memory
 from agent.training.kernels.attention import BLOCK, has_flash
 from agent.training.kernels.fast import HEAD_ROWS
 from agent.training.optimizers import STATE_BYTES
