@@ -11,11 +11,10 @@ from agent.config import Config
 from agent.corpus.sync_index import MIRROR, lineage, withheld_pages
 from agent.errors import InputError
 from agent.hashing import sha256
-from agent.sources.ids import owner_prefix, parse_id, parse_ids
+from agent.sources.ids import OWNER_DIGITS, parse_id, parse_ids
 
 FILE_NAME = ".excluded.json"
 VERSION = 1
-OWNER_DIGITS = len(owner_prefix(""))
 # What a browser or a file manager adds to the name of a folder's second copy.
 _COPY = re.compile(r"(?: ?\(\d+\)|(?: -)? copy(?: \d+)?)(?=/)", re.I)
 

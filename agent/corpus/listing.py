@@ -8,14 +8,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from agent.config import Config
-from agent.corpus.exclusions import OWNER_DIGITS, Exclusions, climb, read_record
+from agent.corpus.exclusions import Exclusions, climb, read_record
 from agent.corpus.globs import Entry, apply_exclusions, matches
 from agent.corpus.identity import corpus_names
 from agent.corpus.sync_index import MIRROR
 from agent.errors import AgentError, InputError
 from agent.hashing import sha256
 from agent.sources.files import HLDP, MARKDOWN, is_litter, split_suffix, walk
-from agent.sources.ids import owner_prefix, split_id
+from agent.sources.ids import OWNER_DIGITS, owner_prefix, split_id
 from agent.sources.shapes import UNTITLED
 from agent.sources.tree import Ancestor, FolderTree, name_and_id
 

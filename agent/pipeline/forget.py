@@ -8,7 +8,6 @@ from pathlib import Path
 from agent.config import Config
 from agent.corpus.exclusions import exclude_page
 from agent.corpus.listing import remember_exclusions
-from agent.corpus.sync_index import FILE_NAME, open_index
 from agent.pipeline.privacy import journal_file
 from agent.pipeline.purge import (
     corpus_folders,
@@ -27,12 +26,12 @@ from agent.runs.removed import holds_text, is_path, strike_names
 from agent.runs.sync_record import drop_notes
 from agent.sources.tree import name_and_id
 from agent.storage import locked, remove_leftovers, write_text
-from agent.sync.mirror import Mirror
+from agent.sync.retitle import strike_title
 
 
 def forget(page: str, config: Config) -> None:
     """What is to go is written down first, as the page's file is needed to find it."""
-    with _alone(config), locked(config.corpus.dir, "corpus"):
+    with _alone(config), locked(config.corpus.dir, "corpus", wait=60):
         _finish(config)
         if traces := find_traces(page, config):
             write_text(journal_file(config), traces.model_dump_json())
@@ -42,7 +41,7 @@ def forget(page: str, config: Config) -> None:
 def finish_forgetting(config: Config) -> None:
     """Complete a `forget` that was killed, if there is one."""
     if journal_file(config).exists():
-        with _alone(config), locked(config.corpus.dir, "corpus"):
+        with _alone(config), locked(config.corpus.dir, "corpus", wait=60):
             _finish(config)
 
 
@@ -105,11 +104,8 @@ def _finish(config: Config) -> None:
 def _delete_files(traces: Traces, config: Config) -> None:
     corpus = config.corpus.dir.resolve()
     remember_exclusions(config)  # The page's children are about to move.
-    if (corpus / FILE_NAME).exists():
-        with open_index(corpus) as index:
-            mirror = Mirror(corpus, index)
-            for identity in traces.identities:
-                mirror.remove(identity)
+    for identity in traces.identities:
+        strike_title(corpus, identity)
     for file in traces.files:
         remove_leftovers(corpus / file)
         (corpus / file).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from agent.hashing import digest
 from agent.storage import OTHERS, make_private, portable
 
 logger = logging.getLogger(__name__)
+_BUNDLED_SAMPLE = (Path(__file__).parent.parent / "sample").resolve()
 _LOCKS = (".*.lock", ".*.holder")
 _RECORDS = (".notion.sqlite*", ".excluded.json", ".matched.json")
 _IN_CORPUS = ("notion", "imported", "sample", *_RECORDS, *_LOCKS)
@@ -27,6 +28,7 @@ def private_project(config: Config) -> Iterator[None]:
         if journal_file(config).exists():
             _finish_forgetting(config)
         yield
+        _close_to_others(config)  # A copied file keeps its mode, whatever the umask.
     finally:
         os.umask(before)
 
@@ -45,6 +47,7 @@ def _close_to_others(config: Config) -> None:
     for folder, patterns in ((config.corpus.dir, _IN_CORPUS), (output, _IN_OUTPUT)):
         with suppress(OSError):
             ours = {path for pattern in patterns for path in folder.glob(pattern)}
+            ours = {path for path in ours if path.resolve() != _BUNDLED_SAMPLE}
             for path in [folder] * (bool(ours) and ours == {*folder.iterdir()}) + [*ours]:
                 make_private(path)
     if (config.folder / ".env").is_file():  # Some people give that name to a virtual environment.

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from filecmp import cmp
 from functools import cache
 from pathlib import Path
 
@@ -133,7 +134,7 @@ class _Finder:
         copies = [file for file in self.files if self.identity(file) == identity]
         page = next(filter(None, map(self.read, copies)), None)
         hashes = fingerprints(page.page) if page else []
-        copies += [file for file in self.files if self.fingerprint(file) in hashes]
+        copies += [file for file in self.files if self._is_copy(file, hashes, copies)]
         linked = {os.path.realpath(file.path) for file in copies}
         if is_path(identity) or any(file.path.is_symlink() for file in copies):
             copies += [file for file in self.files if os.path.realpath(file.path) in linked]
@@ -160,6 +161,12 @@ class _Finder:
             runs=sorted(run.id for run in [*sure, *doubtful]),
             doubtful=[run.id for run in doubtful],
         )
+
+    def _is_copy(self, file: CorpusFile, hashes: list[str], originals: list[CorpusFile]) -> bool:
+        if self.fingerprint(file) not in hashes or not (page := self.read(file)):
+            return False
+        # Two files may differ in nothing but their secrets, which a fingerprint does not see.
+        return not page.redactions or any(cmp(file.path, o.path, shallow=False) for o in originals)
 
     def _keys(self, run: Run, identities: Iterable[str]) -> set[str]:
         """The keys of the run's manifest that stand for these pages of the configured corpus."""

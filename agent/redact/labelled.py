@@ -132,7 +132,7 @@ def _linked(text: str, link: re.Match[str], label: Label, word: re.Match[str]) -
         is_plain = len(token) > 3 and token.isalpha() and not _VARIABLE.fullmatch(token)
         is_last = not text.startswith((",", ")", ":"), start + len(token))
         return start, token if is_setting and is_plain and is_last else ""
-    is_stated = is_sign or (label.english and (link["verb"] or "").isascii())
+    is_stated = is_sign or (not label.foreign and (link["verb"] or "").isascii())
     if label.plural or not is_stated:
         return start, ""
     is_hedged = not is_sign and phrase.endswith(("ing", "ive", "secret"))

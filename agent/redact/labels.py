@@ -91,7 +91,8 @@ class Label(NamedTuple):
     kind: Kind
     direct: bool = True
     """It names the secret itself, so that even ordinary words after it may be one."""
-    english: bool = True
+    foreign: bool = False
+    """Words after it may be of an alphabetic language other than English."""
     plural: bool = False
 
     @property
@@ -134,7 +135,7 @@ def classify(text: str, folded: str, word: re.Match[str], end: int) -> Label | N
             "password", direct and (alone or is_variable) and end < len(text), plural=plural
         )
     if group == "translated":
-        return Label("password", direct, False, plural)
+        return Label("password", direct, ord(word[0][0]) < 0x0E00, plural)
     if group == "token" and is_variable and word[0] != "key" and not plural:
         group = "key"
     return Label(group, direct, plural=plural)  # type: ignore[arg-type]

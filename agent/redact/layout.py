@@ -8,6 +8,7 @@ from agent.redact.labels import Label, as_label
 from agent.redact.values import (
     MASK,
     digits_at,
+    is_field_value,
     is_phrase,
     is_value,
     looks_like_password,
@@ -50,7 +51,8 @@ def hide_in_tables(lines: list[str], found: list[str]) -> list[str]:
         hidden = list(cells)
         for at, (cell, column) in enumerate(zip(plain, columns, strict=False)):
             label = column or (row if at and not columns[0] else None)
-            if label and (delimiter == "|" or len(cells) == len(columns)) and is_value(cell, label):
+            judge = is_field_value if column else is_value
+            if label and (delimiter == "|" or len(cells) == len(columns)) and judge(cell, label):
                 hidden[at] = MASK
                 found.append(label.name)
         joined = pipe_row(hidden) if delimiter == "|" else delimiter.join(hidden)

@@ -10,7 +10,7 @@ from agent.redact.labelled import hide_stated
 from agent.redact.labels import CUES, Label, as_label, fold
 from agent.redact.layout import hide_in_tables, hide_listed
 from agent.redact.secrets import KEY_BODY, KEY_START, RULES
-from agent.redact.values import MASK, is_value
+from agent.redact.values import MASK, is_field_value
 
 RULES_VERSION = 2
 """Raised when the rules change, so that what was stored under the old ones is read again."""
@@ -32,7 +32,7 @@ def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]
 def hide_title(title: str, column: str) -> str:
     """A row's title is a cell too, and its column may be the one with the passwords."""
     label = as_label(column)
-    return MASK if label and is_value(title, label) else title
+    return MASK if label and is_field_value(title, label) else title
 
 
 def redact_text(text: str) -> str:
@@ -92,7 +92,7 @@ class _Scrub:
         return as_label(text) if len(text) <= 60 and self._is_cued(fold(text)) else None
 
     def _property(self, name: str, value: str) -> str:
-        if (label := self._label(name)) and is_value(value, label):
+        if (label := self._label(name)) and is_field_value(value, label):
             self.found.append(label.name)
             return MASK
         line = self._line(self.text(f"{name}: {value}"), False)

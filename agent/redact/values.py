@@ -52,6 +52,7 @@ _REMARK = re.compile(
 _DESCRIBES = re.compile(r"\w{3,}(?<!e)ed|\w{4,}(?:ly|able|ible|ial)|password", re.I)
 _CHINESE_REMARK = re.compile(r"[请請見见找问在由需须少不定每使用联参无同的已是向与和或位]")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_NOTE = re.compile(rf"(?<=[!-~])(?: \(|（| \\\|| ?{_UNSPACED.pattern})")
 
 
 def is_placeholder(text: str) -> bool:
@@ -142,7 +143,7 @@ def is_phrase(text: str, label: Label, after_verb: bool = False) -> bool:
         return len(words) <= 6 and not any(map(_INSTRUCTION.fullmatch, words))
     if label.kind == "phrase":  # Its words may be any, so it takes more to make a remark.
         return words[0] not in remarks and len(remarks) <= len(words) / 3
-    if not label.english and len(words) > 1:  # We do not know that language's remarks.
+    if label.foreign and len(words) > 1:  # We do not know that language's remarks.
         return len(words) <= 4 and not any(w.islower() and len(w) > 1 for w in text.split())
     return len(words) <= 6 and not remarks and words[0] not in ("the", "a", "my")
 
@@ -154,8 +155,26 @@ def is_value(text: str, label: Label) -> bool:
     if digits_at(text, 0, label) == text and len(text) > 3:
         return True
     words = text.split()
+    if any(map(looks_like_password, words)):
+        return True
     if label.kind == "login":
-        return any(map(looks_like_password, words))
+        return False
+    if text[0].isascii() and (note := _NOTE.search(text)):
+        return is_value(text[: note.start()], label)
     if len(words) <= 4 and any(looks_secret(w, label) for w in words):
         return True
     return is_phrase(text, label)
+
+
+def is_field_value(text: str, label: Label) -> bool:
+    """A column or property named Password holds one, unless it plainly says something else."""
+    words = text.lower().split()
+    if is_value(text, label):
+        return True
+    if not (label.direct and label.kind in ("password", "phrase") and 1 < len(words) <= 12):
+        return False
+    starts_remark = words[0] in _GRAMMAR or any(
+        pattern.fullmatch(words[0]) for pattern in (_REMARK, _DESCRIBES, _NOTATION, _PLACEHOLDER)
+    )
+    is_text = MASK in text or _UNSPACED.search(text) or any(map(_INSTRUCTION.fullmatch, words))
+    return not (starts_remark or is_text)

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from agent.hashing import digest, sha256
+from agent.runs.damage import DamagedError
 from agent.runs.events import Event, read_events
 from agent.runs.exports import exports_of
 from agent.runs.folders import Run, list_runs
@@ -72,20 +74,28 @@ def mark_removed(
     output: Path, corpus: Path, identities: Collection[str], fingerprint_of: FingerprintOf
 ) -> None:
     """Record what the runs on `corpus` hold beyond `identities`, its pages today."""
-    for run in list_runs(output):
-        if run.corpus != corpus:
-            continue
-        missing = missing_pages(run, identities)
-        gone = not_renamed(run, missing, identities, fingerprint_of) if holds_text(run) else missing
-        before = run.load("removed") or {"pages": 0}
-        record = {**before, "pages": len(gone)}
-        # An unfinished run may be writing its files, and its snapshot has the names anyway.
-        if missing and run.outcome() and not run.snapshot.exists():
-            record["struck"] = digest(" ".join(sorted(map(nameless, missing))))
-            if record["struck"] != before.get("struck"):
-                _strike_pages(run, missing)
-        if record != before:
-            run.store("removed", record)
+    runs = list_runs(output)
+    for run in runs:
+        # A live run is writing its files, and a snapshot has the names anyway.
+        is_over = bool(run != runs[-1] or run.outcome()) and not run.snapshot.exists()
+        with suppress(
+            *[DamagedError] * (not holds_text(run))
+        ):  # Old history must not stop a night.
+            if run.corpus == corpus:
+                _mark(run, identities, fingerprint_of, is_over)
+
+
+def _mark(run: Run, live: Collection[str], fingerprint_of: FingerprintOf, is_over: bool) -> None:
+    missing = missing_pages(run, live)
+    gone = not_renamed(run, missing, live, fingerprint_of) if holds_text(run) else missing
+    before = run.load("removed") or {"pages": 0}
+    record = {**before, "pages": len(gone)}
+    if missing and is_over:
+        record["struck"] = digest(" ".join(sorted(map(nameless, missing))))
+        if record["struck"] != before.get("struck"):
+            _strike_pages(run, missing)
+    if record != before:
+        run.store("removed", record)
 
 
 def _strike_pages(run: Run, missing: set[str]) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from agent.config import make_config
 from agent.corpus.exclusions import exclude_page
-from agent.corpus.listing import list_files
+from agent.corpus.listing import list_files, unmatched_exclusions
 from agent.corpus.reading import read_corpus, read_file
 from agent.errors import InputError
 
@@ -144,3 +144,61 @@ def test_a_files_stamp_follows_the_title_of_its_parent(tmp_path):
         "HLDP://Old/Child",
         "HLDP://Newer/Child",
     )
+
+
+def test_the_corpus_globs_hold_from_any_folder(read, tmp_path):
+    put(tmp_path / "elsewhere", {"private/c.md": "T", "d.md": "T"})
+    read(dict.fromkeys(["hr/private/a.md", "hr/b.md"], "T"))
+    (tmp_path / "corpus/linked").symlink_to(tmp_path / "elsewhere")
+    config = make_config({"corpus": {"exclude": ["hr/private", "linked/private"]}}, tmp_path)
+    assert paths(read_corpus(tmp_path / "corpus/hr", config)) == ["b"]
+    assert paths(read_corpus(tmp_path / "corpus/linked", config)) == ["d"]
+    assert "corpus/hr/private/a" not in paths(read_corpus(tmp_path, config))
+
+
+def test_a_glob_follows_a_file_through_a_rename_and_then_an_edit(read, tmp_path):
+    corpus, exclude = tmp_path / "corpus", {"exclude": ["hr/private", "typo"]}
+    assert paths(read({"hr/private/a.md": "T", "b.md": "T"}, corpus=exclude)) == ["b"]
+    (corpus / "hr/private").rename(corpus / "hr/confidential")
+    assert paths(read({}, corpus=exclude)) == ["b"]
+    assert paths(read({"hr/confidential/a.md": "Edited"}, corpus=exclude)) == ["b"]
+    assert unmatched_exclusions(make_config({"corpus": exclude}, tmp_path)) == ["typo"]
+    assert "private" not in (corpus / ".matched.json").read_text()
+    assert len(paths(read({}, corpus={"exclude": ["hr/private/"]}))) == 2
+
+
+@pytest.mark.parametrize("glob", ["notion/Home/HR*", "notion/Home/HR", "notion/Home/HR/Pay"])
+def test_a_glob_follows_a_notion_page_and_its_later_children(home, notion, glob):
+    hr = notion.add_page("HR", "Text", parent=notion.add_page("Home", "Text"))
+    _, pay = notion.add_database("Pay", parent=hr)
+    rows = {notion.add_page("Ada", "Text", parent=pay)}
+    home.sync()
+    home.configure("corpus", exclude=[glob])
+    notion.rename(hr, "People")
+    rows.add(notion.add_page("Bo", "Text", parent=pay))
+    home.sync()
+    assert home.ids() - home.pages().keys() == rows | ({hr} if glob.endswith("*") else set())
+
+
+def test_excluding_old_copies_leaves_the_pages_themselves(read, tmp_path):
+    files = {f"old/Top {A}.md": "# Top", f"new/Top {A}.md": "# Top"}
+    assert paths(read(files, corpus={"exclude": ["old"]})) == ["Top"]
+    (tmp_path / f"corpus/old/Top {A}.md").unlink()
+    assert paths(read({}, corpus={"exclude": ["old"]})) == ["Top"]
+
+
+def test_a_forgotten_page_stays_out_under_any_name(read, cli):
+    text = "The salary bands are reviewed in March.\n"
+    read({"notes/Pay.md": text, "notes/Twin.md": f"# Twin\n\n{text}"})
+    cli("forget", "Pay", "--yes")
+    back = {"notes (1)/Pay.md": "Edited since.", "x/Other.md": text.replace("\n", "\r\n")}
+    assert paths(read(back)) == ["notes/Twin"]
+
+
+def test_forget_deletes_true_copies_and_no_file_with_another_secret(read, cli, tmp_path):
+    wifi = "# Wifi\n\nPassword: tide4river\n"
+    read({"a/Wifi.md": wifi, "a/Copy.md": wifi, "b/Wifi.md": wifi.replace("4", "5"), "c.md": "T"})
+    cli("forget", "a/Wifi.md", "--yes")
+    assert sorted(path.name for path in tmp_path.glob("corpus/*/*")) == ["Wifi.md"]
+    assert "already" in cli("forget", "a/Wifi.md", "--yes").stdout
+    assert "--removed" in cli("forget", "Nothing", "--yes", code=2).stderr
