@@ -5,7 +5,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -91,7 +91,8 @@ def serving(
         finally:
             server.task_dispatcher.shutdown()
             # The loop ends with its last socket, and only its own thread may close them.
-            server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+            with suppress(OSError):  # A loop that was awake has closed the trigger too.
+                server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
             thread.join()
 
 

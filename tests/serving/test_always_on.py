@@ -115,6 +115,16 @@ def test_an_edit_in_notion_changes_the_answer_without_a_run(serve, tmp_path, out
         wait_for(lambda: "noodles" in answer()["answer"] and answer()["synced_at"] > before)
         assert server.history() == []
 
+        def check():
+            """The number of requests so far, once another check has ended."""
+            before = server.http.get("/api/ask").json()["synced_at"]
+            wait_for(lambda: server.http.get("/api/ask").json()["synced_at"] > before)
+            return len(notion.log)
+
+        check()
+        before = check()
+        assert 1 <= check() - before <= 3
+
         notion.token = "another"
         server.until(lambda status: "day_sync" in problems(status))
         assert "noodles" in answer()["answer"]

@@ -4,8 +4,8 @@ import pytest
 
 from agent.answer.browse import find_section
 from agent.hldp import Block, Page, Tag, write
-from tests.daemon.harness import wait_for
-from tests.serving.office import ASK_TOKEN, furnish, workers
+from tests.daemon.harness import NEVER, configure, wait_for
+from tests.serving.office import ASK_TOKEN, PARKING, ask, furnish, workers
 
 COLLEAGUE = {"Authorization": f"Bearer {ASK_TOKEN}"}
 
@@ -34,6 +34,30 @@ def test_every_page_with_the_word_is_listed_and_unreadable_files_are_named(serve
     assert "no longer in the corpus" in post("page", identity="../config.json")["error"]
     assert "query" in post("pages", query=3)["error"]
     wait_for(lambda: not workers(server))
+
+
+def test_both_tabs_follow_the_model_to_its_folder_and_forget_reaches_them(serve, cli, project):
+    (project.folder / "other").mkdir()
+    (project.folder / "other" / "Bikes.md").write_text("Bicycle parking is in the cellar.")
+    project.write("Desk.md", "## Quokkas\n\nAsk IT in May.")
+    configure(project.folder, dashboard={"port": 0}, schedule={"cron": NEVER})
+    server = serve()
+
+    def found(query):
+        pages = server.http.post("/api/pages", json={"query": query}).json()["pages"]
+        return [page["title"] for page in pages]
+
+    assert found("IT") == found("May") == found("uokka") == ["Desk"]
+    answer = ask(server, "Who do I ask about quokkas?").json()
+    wrong = {**answer, "pages": [source["identity"] for source in answer["sources"]]}
+    server.http.post("/api/wrong", json=wrong).raise_for_status()
+    assert "Ask IT" in server.http.get("/api/feedback").text
+    cli("forget", "Desk", "--yes")
+    assert server.http.get("/api/feedback").json() == found("uokka") == []
+    assert ask(server, answer["question"]).json()["kind"] == "refused"
+
+    cli("train", "other")
+    assert found("") == [ask(server, PARKING).json()["source"]["title"]] == ["Bikes"]
 
 
 def test_a_colleague_reads_pages_but_nothing_of_runs_or_syncs(office):
