@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 from flask import Response, current_app, g, request
-from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.datastructures import HeaderSet, WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
 from dashboard.interface import Tokens
@@ -66,7 +66,7 @@ def add_headers(response: Response) -> Response:
     response.headers.setdefault("Cache-Control", "no-store")
     if is_openai_request():
         response.access_control_allow_origin = "*"
-        response.access_control_allow_headers = request.access_control_request_headers or ()
+        response.access_control_allow_headers = HeaderSet(request.access_control_request_headers)
     if request.endpoint == "page" and "token" in request.args and "role" in g:
         response.set_cookie(_SIGNED_IN, "1", max_age=400 * 86400, httponly=True, samesite="Lax")
     return response

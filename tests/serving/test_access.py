@@ -3,9 +3,7 @@ import stat
 
 import httpx
 
-from tests.daemon.harness import configure
 from tests.daemon.records import finished, training, write_run
-from tests.project import KEYWORDS_ONLY
 
 OWNERS = [
     *(("POST", f"/api/{path}") for path in ("run", "pause", "resume", "runs/any/use")),
@@ -29,7 +27,6 @@ def codes(server, requests, token=None, **headers):
 
 
 def test_each_token_opens_its_own_part_and_applies_at_once(serve, tmp_path):
-    configure(tmp_path, answer=KEYWORDS_ONLY)
     server = serve()
     assert codes(server, OWNERS + ASKING) == {401}
     assert codes(server, [*WATCHING, ("GET", "/"), ("GET", "/static/app.js")]) == {200}

@@ -1,6 +1,7 @@
 """The queue, and the life of the answering process."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -130,3 +131,27 @@ def test_an_edit_in_notion_changes_the_answer_without_a_run(serve, tmp_path, out
         assert "noodles" in answer()["answer"]
         configure(tmp_path, schedule={"sync_minutes": 0})
         server.until(lambda status: "day_sync" not in problems(status))
+
+
+def test_a_sync_by_day_makes_way_for_a_run(serve, tmp_path):
+    reached, released = threading.Event(), threading.Event()
+
+    def hold_the_first(path):
+        if not reached.is_set():
+            reached.set()
+            released.wait(120)
+
+    with StandIn() as notion:
+        notion.add_page("Canteen", "Soup.")
+        notion.on_request = hold_the_first
+        (tmp_path / ".env").unlink()
+        sections = {"schedule": {"sync_minutes": 0.005}, "training": {"model_name": "./none"}}
+        configure(tmp_path, notion=notion.config, **sections)
+        server = serve(NOTION_TOKEN=notion.token)
+        assert reached.wait(120)
+        [day_sync] = server.process.children()
+        server.press("run")
+        wait_for(lambda: is_gone(day_sync))
+        released.set()
+        synced = server.settled()["run"]["synced"]
+        assert (synced["added"], synced["error"]) == (1, None)
