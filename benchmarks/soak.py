@@ -65,7 +65,7 @@ class Soak:
         self.daemon = Server(self.folder, limits=LIMITS, NOTION_TOKEN=self.notion.token)
 
     def sentence(self) -> str:
-        return f"The locker code is {self.rng.randrange(10**8)}."
+        return f"The locker holds {self.rng.randrange(10**8)} screws."
 
     def add_page(self) -> None:
         text = self.sentence()

@@ -145,6 +145,31 @@ def test_more_new_files_than_are_read_are_all_counted(project):
     assert look(project)["model"]["waiting"]["added"] == MOST_READS + 20
 
 
+def test_a_wrong_first_token_fails_the_night_and_trains_no_sample(cli, project, notion):
+    shutil.rmtree(project.corpus)
+    cli("init")
+    failure = cli("run", code=2, NOTION_TOKEN="wrong")
+    assert "does not accept NOTION_TOKEN" in failure.stderr and "mirror" not in failure.stdout
+    status = look(project)
+    assert (status["last_run"]["status"], status["current_model"]) == ("failed", None)
+    assert status["errors"] == ["sync"] and "NOTION_TOKEN" in problems(status)["sync"]["cause"]
+    cli("sync")
+    status = look(project)
+    assert (status["title"], status["errors"]) == ("No current model", [])
+
+
+def test_a_lost_token_is_an_error_until_a_sync_succeeds(project, notion, cli):
+    night(project)
+    (project.folder / ".env").unlink()
+    assert night(project) == "unchanged"
+    project.train()
+    status = look(project)
+    assert (status["title"], status["errors"]) == ("Needs attention", ["sync"])
+    cli("sync", NOTION_TOKEN=notion.token)
+    status = look(project)
+    assert (status["title"], status["errors"]) == ("Up to date", [])
+
+
 def test_the_daemon_misses_a_token_at_once_and_its_settings_count(project, notion, serve, cli):
     night(project)
     project.set("dashboard", port=0)
@@ -157,6 +182,18 @@ def test_the_daemon_misses_a_token_at_once_and_its_settings_count(project, notio
     assert "is not set" in problems(daemon.until(problems))["sync"]["cause"]
     project.set("corpus", dir="elsewhere")
     daemon.until(lambda status: status["model"]["changed_settings"] == ["corpus.dir"])
+
+
+def test_exclusions_that_match_nothing_are_problems(project, notion, cli):
+    project.set("notion", exclude=["ab" * 16])
+    project.set("corpus", exclude=["Ofice.md"])
+    assert f"notion.exclude names {'ab' * 16}" in cli("run").stdout
+    found = problems(look(project))
+    assert "ab" * 16 in found["sync_warning"]["cause"] and "Ofice" in found["exclusion"]["cause"]
+    project.set("notion", exclude=[])
+    project.set("corpus", exclude=[])
+    cli("sync")
+    assert look(project)["problems"] == []
 
 
 def test_a_run_cut_by_a_slow_spell_is_reported_and_made_up(project, monkeypatch):
