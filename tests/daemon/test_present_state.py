@@ -220,3 +220,13 @@ def test_a_run_cut_by_a_slow_spell_is_reported_and_made_up(project, monkeypatch)
     project.set(seed=1)
     assert [slow_night() for _ in range(4)] == [*["promoted"] * 3, "unchanged"]
     assert "Raise schedule.window_hours" in problems(look(project))["cut_short"]["advice"]
+
+
+def test_a_model_that_passes_with_fewer_right_is_not_called_no_worse(project):
+    project.set("exam", enabled=True)
+    night(project)
+    marks = project.runs[0].load("marks")["marks"]
+    missed = next(key for key, right in marks.items() if right is False)
+    project.runs[0].store("marks", {"marks": marks | {missed: True}})
+    assert night(project, fresh=True) == "promoted"
+    assert "fewer right" in look(project)["current_model"]["exam"]["reason"]
