@@ -30,6 +30,10 @@ def fingerprint(page: Page, file: str, source: str) -> str:
     return fingerprints(page)[-1 if is_name else 0]
 
 
+def title_hash(title: str) -> str:
+    return sha256("title\n" + " ".join(title.casefold().split()))
+
+
 def corpus_names(folder: Path, corpus: Path) -> Callable[[str], str]:
     """Turns a path in `folder` into the path that the configured corpus has for that file."""
     folder, corpus = folder.resolve(), corpus.resolve()

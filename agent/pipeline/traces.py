@@ -6,12 +6,13 @@ from contextlib import suppress
 from filecmp import cmp
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from agent.config import Config
 from agent.corpus.exclusions import excluded_pages
-from agent.corpus.identity import corpus_names, fingerprints
+from agent.corpus.identity import corpus_names, fingerprints, title_hash
 from agent.corpus.listing import CorpusFile, all_files, live_identities
 from agent.corpus.reading import CorpusPage, read_file
 from agent.errors import InputError
@@ -63,7 +64,7 @@ def find_traces(page: str, config: Config) -> Traces | None:
         identity = finder.identity(files[0])
     if identity:
         return finder.traces(identity)
-    if excluded_pages(finder.home) & {_title_hash(page), sha256(finder.relative(page))}:
+    if excluded_pages(finder.home) & {title_hash(page), sha256(finder.relative(page))}:
         return None
     raise InputError(
         f"No page in {config.corpus.dir} is called {page!r}. Give its title, file, id or URL. "
@@ -71,12 +72,12 @@ def find_traces(page: str, config: Config) -> Traces | None:
     )
 
 
-def _title_hash(title: str) -> str:
-    return sha256(f"title\n{_plain(title)}")
+class _Summary(NamedTuple):
+    """All that is kept of each page read, as there may be 50,000."""
 
-
-def _plain(title: str) -> str:
-    return " ".join(title.casefold().split())
+    title: str = ""
+    fingerprint: str = ""
+    is_redacted: bool = False
 
 
 class _Finder:
@@ -85,15 +86,20 @@ class _Finder:
         self.names = {folder: corpus_names(folder, self.home) for folder in corpus_folders(config)}
         self.files = [file for folder in self.names for file in all_files(folder, config)]
         self.runs = [run for run in list_runs(config.training.output_dir) if holds_text(run)]
-        self.read = cache(self._read)
+        self.summary = cache(self._summary)
 
-    def _read(self, file: CorpusFile) -> CorpusPage | None:
+    def read(self, file: CorpusFile) -> CorpusPage | None:
         with suppress(InputError):  # One bad file must not keep another from being forgotten.
             return read_file(file, self.config)
         return None
 
+    def _summary(self, file: CorpusFile) -> _Summary:
+        if not (page := self.read(file)):
+            return _Summary()
+        return _Summary(title_hash(page.page.title), page.fingerprint, bool(page.redactions))
+
     def fingerprint(self, file: CorpusFile) -> str:
-        return page.fingerprint if is_path(file.identity) and (page := self.read(file)) else ""
+        return self.summary(file).fingerprint if is_path(file.identity) else ""
 
     def identity(self, file: CorpusFile) -> str:
         return self.names[file.folder](file.file) if is_path(file.identity) else file.identity
@@ -116,11 +122,9 @@ class _Finder:
         return None
 
     def titled(self, title: str) -> list[CorpusFile]:
-        found = {
-            page.fingerprint or file.identity: file
-            for file in reversed(self.files)
-            if (page := self.read(file)) and _plain(page.page.title) == _plain(title)
-        }
+        wanted = title_hash(title)
+        same = [file for file in reversed(self.files) if self.summary(file).title == wanted]
+        found = {self.fingerprint(file) or file.identity: file for file in same}
         files = sorted(found.values(), key=lambda file: file.path)
         if len(files) > 1 and self.home.is_dir():
             live = live_identities(self.home, self.config)
@@ -154,7 +158,7 @@ class _Finder:
             identities=identities,
             title=title,
             text=page.text if page else "",
-            aliases=[*hashes, _title_hash(title)] if title else [],
+            aliases=[*hashes, title_hash(title)] if title else [],
             files=sorted(ours),
             folders=self._folders(identity),
             outside=sorted(linked - deleted),
@@ -163,10 +167,11 @@ class _Finder:
         )
 
     def _is_copy(self, file: CorpusFile, hashes: list[str], originals: list[CorpusFile]) -> bool:
-        if self.fingerprint(file) not in hashes or not (page := self.read(file)):
+        if self.fingerprint(file) not in hashes:
             return False
         # Two files may differ in nothing but their secrets, which a fingerprint does not see.
-        return not page.redactions or any(cmp(file.path, o.path, shallow=False) for o in originals)
+        is_exact = (cmp(file.path, original.path, shallow=False) for original in originals)
+        return not self.summary(file).is_redacted or any(is_exact)
 
     def _keys(self, run: Run, identities: Iterable[str]) -> set[str]:
         """The keys of the run's manifest that stand for these pages of the configured corpus."""

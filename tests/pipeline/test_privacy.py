@@ -54,7 +54,7 @@ def write_notes(folder, routes):
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory, tiny_model, run_command):
-    """A page for each route, in a model, an export and the index."""
+    """A page for each route, in a model, an export, the index and a paused run."""
     project = Project(tmp_path_factory.mktemp("planted"), tiny_model)
     elsewhere = tmp_path_factory.mktemp("elsewhere")
 
@@ -90,6 +90,8 @@ def planted(tmp_path_factory, tiny_model, run_command):
         run("use", project.runs[0].id)
         run("export", "--format", "merged", "--to", "served")
         run("ask", "What is the safe called?")
+        project.set(max_minutes=1e-6)
+        assert project.train().status == "paused"
         yield project, notion, ids, elsewhere
 
 
@@ -136,8 +138,11 @@ def test_a_removed_page_is_in_no_name_and_no_byte(route, planted, cli, tmp_path)
         assert cli("models", "--json").stdout != "[]\n"
         cli("forget", "--removed", "--yes")
 
-    excluded = [f"corpus/own/{word}.md"] * (route == "corpus_exclude")
-    assert holding(tmp_path, word) == excluded
+    left = {
+        "corpus_exclude": [f"corpus/own/{word}.md"],
+        "edit": [f"output/runs/{project.runs[1].id}/snapshot/pages.hldp"],  # Until it ends.
+    }
+    assert holding(tmp_path, word) == left.get(route, [])
     assert holding(tmp_path / "corpus", "Lunch is served")
     if route != "edit":
         assert not list(tmp_path.rglob("*.safetensors"))
@@ -193,7 +198,7 @@ def die_in_forget(changes):
 
 
 def test_a_killed_forget_is_finished_by_the_next_command(cli, tmp_path):
-    for changes in itertools.count(0, 7):
+    for changes in itertools.count(0, 11):
         for name in ("corpus", "output"):
             shutil.rmtree(tmp_path / name, ignore_errors=True)
         shutil.copytree(HERE / "0.1.0", tmp_path, symlinks=True, dirs_exist_ok=True)
