@@ -100,6 +100,8 @@ def planted(tmp_path_factory, tiny_model, run_command):
 def test_a_removed_page_is_in_no_name_and_no_byte(route, planted, cli, tmp_path):
     project, notion, ids, elsewhere = planted
     shutil.copytree(project.folder, tmp_path, symlinks=True, dirs_exist_ok=True)
+    for id in ids.values():  # The routes share one workspace.
+        notion.set(id, trashed=False, shared=None)
     word, config = marker(route), json.loads((tmp_path / "config.json").read_text())
     own = tmp_path / f"corpus/own/{word}.md"
     assert any(path.startswith("output/cache") for path in holding(tmp_path, word))
@@ -144,8 +146,7 @@ def test_a_removed_page_is_in_no_name_and_no_byte(route, planted, cli, tmp_path)
     }
     assert holding(tmp_path, word) == left.get(route, [])
     assert holding(tmp_path / "corpus", "Lunch is served")
-    if route != "edit":
-        assert not list(tmp_path.rglob("*.safetensors"))
+    assert bool(list(tmp_path.rglob("*.safetensors"))) == (route == "edit")
 
 
 def open_to_others(folder):
