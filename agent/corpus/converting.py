@@ -17,7 +17,7 @@ from agent.sources.archive import Export
 from agent.sources.files import HLDP, split_suffix
 from agent.sources.markdown import file_page, property_value
 from agent.sources.outline import Outline, linked_ids, without_links
-from agent.sources.rows import Table, compare_rows, row_key, stated_title
+from agent.sources.rows import Table, compare_rows, row_key, stated_title, titles_first
 from agent.sources.shapes import UNTITLED
 from agent.sources.tables import from_header, table_rows
 from agent.sources.tree import Ancestor, name_and_id
@@ -76,8 +76,8 @@ class Converter:
         """Parents come before their children."""
         outline = self._outline
         files = sorted(self._sources, key=lambda file: len(outline.ancestors(file)))
-        spare_rows, templates = self._compare_tables()
         hidden = self._hidden([*files, *(table.file for table in self._tables.values())])
+        spare_rows, templates = self._compare_tables(hidden)
         pages: dict[str, Converted] = {}
         for file in files:
             if templates.isdisjoint([file, *(above.file for above in outline.ancestors(file))]):
@@ -93,7 +93,7 @@ class Converter:
             raise InputError(f"Nothing was imported, as these files cannot be read:{faults}")
         found = [
             *pages.values(),
-            *(p for id, rows in spare_rows.items() for p in self._rows(id, rows)),
+            *(p for id, rows in spare_rows.items() for p in self._rows(id, rows, hidden)),
         ]
         doubted = {page.source: page for page in found if self._may_be_excluded(page)}
         self._note(
@@ -140,7 +140,7 @@ class Converter:
         ids = {name_and_id(f)[1] or "": _line(self._outline.ancestors(f), f) for f in files}
         return {id for id, line in ids.items() if id and self._exclusions.reason(id, "", line)}
 
-    def _compare_tables(self) -> tuple[dict[str, list[list[str]]], set[str]]:
+    def _compare_tables(self, hidden: set[str]) -> tuple[dict[str, list[list[str]]], set[str]]:
         own: dict[str | None, dict[str, str]] = defaultdict(dict)
         deeper: dict[str | None, set[str]] = defaultdict(set)
         for file, source in self._sources.items() if self._tables else ():
@@ -152,11 +152,16 @@ class Converter:
                 own[above[-1].id][file] = source
         synced, spare_rows, templates = known_objects(self._config.corpus.dir), {}, set()
         for id, table in self._tables.items():
+            keys = {file: row_key(stated_title(source)) for file, source in own[id].items()}
+            table = self._tables[id] = titles_first(table, set(keys.values()))
             rows, files = compare_rows(table, own[id])
             templates.update(files)
             # A wiki lists the pages below its rows, and a linked view the rows of another table.
             elsewhere = deeper[id if own[id] else None]
-            if id not in synced:  # Without their ids, rows would double the synced ones.
+            # Rows have no ids here, so they could double a synced page or stand in for a hidden one.
+            unlisted = {key for file, key in keys.items() if name_and_id(file)[1] in hidden}
+            unlisted -= {row_key(row[0]) for row in table.rows}
+            if id not in synced and not unlisted:
                 spare_rows[id] = [row for row in rows if row_key(row[0]) not in elsewhere]
         self._has_pages = {id for id in self._tables if own[id]}
         return spare_rows, templates
@@ -179,15 +184,16 @@ class Converter:
             file, ancestors, titles, text, describe(found), mark, links - hidden, attached
         )
 
-    def _rows(self, id: str, rows: list[list[str]]) -> Iterator[Converted]:
+    def _rows(self, id: str, rows: list[list[str]], hidden: set[str]) -> Iterator[Converted]:
         """Rows that only the CSV file has. An id made of the title stays from export to export."""
         table, rules, seen = self._tables[id], self._config.hldp, Counter[str]()
-        ancestors = (
-            *self._outline.ancestors(table.file),
-            Ancestor(table.name, id, None, table.file),
-        )
+        database = Ancestor(table.name, id, None, table.file)
+        ancestors = (*self._outline.ancestors(table.file), database)
         above = self._above(ancestors)
         for row in rows:
+            links = linked_ids(" ".join(row))
+            if links & hidden:
+                row = [without_links(f": {cell}", hidden)[2:] for cell in row]
             title, *values = (property_value(cell, rules) for cell in row)
             seen[title] += 1
             names = [*table.columns[1:], *[""] * len(values)]
@@ -196,7 +202,8 @@ class Converter:
                 page_path([*above, title]), title, (), list(zip(names, values, strict=False))
             )
             page, text, found = redact(interpret(page, rules), table.columns[0])
-            yield Converted(file, ancestors, [*above, page.title], text, describe(found))
+            titles = [*above, page.title]
+            yield Converted(file, ancestors, titles, text, describe(found), links=links - hidden)
 
     def _may_be_excluded(self, page: Converted) -> bool:
         id, line = name_and_id(page.source)[1], page.line

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
 
 from agent.sources.markdown import split_properties
 from agent.sources.shapes import UNTITLED
@@ -30,6 +30,21 @@ def stated_title(source: str) -> str:
 def row_key(text: str) -> str:
     """What a cell and a page's line have in common, whatever their links and styles."""
     return _NO_WORD.sub("", text).casefold() or UNTITLED.casefold()
+
+
+def titles_first(table: Table, titles: Set[str]) -> Table:
+    """A view, or a spreadsheet, may have moved the titles. `titles` are the keys of its pages."""
+
+    def matches(at: int) -> int:
+        return len(titles & {row_key(row[at]) for row in table.rows if row[at:] and row[at]})
+
+    if not titles or 2 * matches(0) >= len(titles):
+        return table
+    at = max(range(len(table.columns)), key=matches)
+    if not at or 2 * matches(at) < min(len(titles), len(table.rows)):
+        return table
+    columns, *rows = ([*(r[at : at + 1] or [""]), *r[:at], *r[at + 1 :]] for r in [table.columns, *table.rows])
+    return replace(table, columns=columns, rows=rows)
 
 
 def compare_rows(table: Table, pages: Mapping[str, str]) -> tuple[list[list[str]], list[str]]:

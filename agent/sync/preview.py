@@ -8,6 +8,7 @@ from agent.config import Config
 from agent.corpus.sync_index import mirrored_pages
 from agent.sources.notion.api import Api
 from agent.sync.discovery import Discovery
+from agent.sync.report import withheld_notes
 from agent.sync.update import shown_path
 from agent.sync.workspace import Workspace
 
@@ -37,12 +38,15 @@ def preview(config: Config) -> Preview:
 
 async def _preview(config: Config) -> Preview:
     result, subtrees, tops = Preview(), dict[str, Subtree](), set()
+    unplaced = []
     async with aclosing(Api(config.notion, config.secret("NOTION_TOKEN"))) as api:
         workspace = Workspace(api, config, mirrored_pages(config.corpus.dir), full=False)
         discovery = Discovery(workspace, lambda count: None)
         for page in await discovery.start(allow_removals=True):
             ancestry = await workspace.ancestry("page", page)
             result.left_out += ancestry.status in ("excluded", "withheld", "outside")
+            if ancestry.status == "withheld" and not workspace.roots:
+                unplaced.append(ancestry)
             if ancestry.status != "inside":
                 continue
             result.pages += 1
@@ -58,7 +62,7 @@ async def _preview(config: Config) -> Preview:
                     subtrees[id].pages += 1
     listed = (s for s in subtrees.values() if s.id in tops or s.pages > 1 or s.kind == "database")
     result.subtrees = sorted(listed, key=lambda subtree: subtree.path.split(" / "))
-    result.notes = discovery.notes + [
+    result.notes = discovery.notes + withheld_notes(unplaced) + [
         f"A listing broke off: {e}." for e in discovery.failures.values()
     ]
     return result

@@ -1,6 +1,7 @@
 """What a sync has to say, now and, through the index, until a page is read again."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,7 +34,6 @@ class Reporter:
         earlier = page_reports(corpus)
         self.told = {report.identity for report in earlier}
         self.failed = {report.identity for report in earlier if report.error}
-        self._withheld: dict[tuple[str, str], set[str]] = defaultdict(set)
 
     def fail(self, id: str, ancestry: Ancestry, error: str) -> None:
         record = self._mirror.records.get(id)
@@ -48,18 +48,6 @@ class Reporter:
         if worth_telling or report.identity in self.told:
             self._index.report(report)
 
-    def withhold(self, ancestry: Ancestry) -> None:
-        top, item = next(entry for entry in ancestry.line[::-1] if entry[1].kind != "block")
-        self._withheld[redact_text(item.title), top].add(ancestry.line[0][0])
-
-    def withheld_notes(self) -> list[str]:
-        return [
-            f"Withheld {title} ({top}), {len(pages)} page{'s' * (len(pages) > 1)} in all: what is "
-            "above it is not shared, so it may lie under notion.exclude. Share its parent, or add "
-            "it to notion.roots with the other top pages."
-            for (title, top), pages in sorted(self._withheld.items())
-        ]
-
     async def listings(self, discovery: Discovery, complete: bool) -> None:
         """`complete` says that every listing was tried, so that earlier failures are over."""
         workspace, failures = discovery.workspace, discovery.failures
@@ -70,3 +58,17 @@ class Reporter:
             item = workspace.items.get(id)
             ancestry = await workspace.ancestry(item.kind, id) if item else Ancestry("unknown", [])
             self.fail(id, ancestry, f"its listing broke off: {error}")
+
+
+def withheld_notes(ancestries: Iterable[Ancestry]) -> list[str]:
+    """One note for each subtree."""
+    subtrees: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for ancestry in ancestries:
+        top, item = next(entry for entry in ancestry.line[::-1] if entry[1].kind != "block")
+        subtrees[redact_text(item.title), top].add(ancestry.line[0][0])
+    return [
+        f"Withheld {title} ({top}), {len(pages)} page{'s' * (len(pages) > 1)} in all: what is "
+        "above it is not shared, so it may lie under notion.exclude. Share its parent, or add "
+        "it to notion.roots with the other top pages."
+        for (title, top), pages in sorted(subtrees.items())
+    ]

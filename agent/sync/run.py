@@ -21,7 +21,7 @@ from agent.sync.items import Ancestry
 from agent.sync.mirror import Mirror
 from agent.sync.recent import RecentDiscovery
 from agent.sync.removals import MassRemovalError, check_removals, confirm_listed
-from agent.sync.report import Reporter
+from agent.sync.report import Reporter, withheld_notes
 from agent.sync.update import Need, Updater
 from agent.sync.workspace import Workspace
 
@@ -61,6 +61,7 @@ class SyncRun:
         self.updater = Updater(self.discovery, mirror, attachments, config.hldp, turn)
         attached = {id for id, known in workspace.known.items() if known.kind == "attachment"}
         self.withheld = withheld_pages(config.corpus.dir) - attached
+        self.unplaced: list[Ancestry] = []
         self.gone: set[str] = set()
         self.leaving: list[str] = []
         self.done = self.total = 0
@@ -81,7 +82,7 @@ class SyncRun:
                     self._store_withheld()
                     raise
         self.report.requests = self.api.requests
-        self.report.notes = self.discovery.notes + self.reporter.withheld_notes()
+        self.report.notes = self.discovery.notes + withheld_notes(self.unplaced)
 
     def _listed(self, count: int) -> None:
         if not self.total and count % 100 == 0:
@@ -156,7 +157,7 @@ class SyncRun:
         if ancestry.status == "withheld":
             self.withheld.add(id)
             if not self.workspace.roots:
-                self.reporter.withhold(ancestry)
+                self.unplaced.append(ancestry)
         elif ancestry.status != "gone":
             self.withheld.discard(id)
         if ancestry.status != "inside" and (id in self.mirror.records or id in self.reporter.told):

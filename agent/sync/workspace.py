@@ -156,16 +156,16 @@ class Workspace:
         return Ancestry("outside" if self.roots and self.roots.isdisjoint(ids) else "inside", line)
 
     async def _may_lie_under_exclusion(self, line: list[tuple[str, Item]]) -> bool:
-        """Not if the user named it as a root, or if all that is excluded lies below its top."""
+        """Not if the user named it as a root, or if all that is excluded lies below the same parent."""
         if self.roots.intersection(id for id, _ in line):
             return False
-        top = line[-1][0]
+        unshared = line[-1][1].parent
         for id in self.excluded:
             seen, item = {id}, await self.find_any(id)
             while item.state in ("live", "trashed") and item.parent and item.parent not in seen:
                 seen.add(item.parent)
                 item = await self.find(item.parent_kind, item.parent)
-            if top not in seen:
+            if unshared not in seen:
                 return True
         return False
 

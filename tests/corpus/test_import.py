@@ -140,6 +140,7 @@ def test_rows_come_from_the_table_where_they_have_no_page_and_templates_stay_out
         "Password,Room\nplumtree,Lobby\npeartree,Roof",
         "\ufeffPassword;Room\r\nplumtree;Lobby, left, top\r\npeartree;Roof\r\n;\r\n",
         'sep=;\n"Password";"Room"\nplumtree;Lobby\npeartree;Roof',
+        "Room,Password\nLobby,plumtree\nRoof,peartree",
         "Our codes,\n\nPassword,Room\nplumtree,Lobby\npeartree,Roof",
         "Password\tRoom\nplumtree\tLobby\npeartree\tRoof".encode("utf-16"),
     ],

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent.sync.preview import preview
 from agent.errors import AgentError
 from tests.notion_standin import block, prop
 
@@ -12,10 +13,11 @@ def test_a_page_below_an_unreadable_one_is_withheld_if_it_may_be_excluded(home, 
     page = notion.add_page("Bonuses", parent=closed, shared=True)
     below = notion.add_page("Below", parent=page)
     notion.add_synced(top, source=notion.add_synced(below, "Ninety thousand"))
-    home.configure(exclude=[below])
+    home.configure(exclude=[notion.add_page("Beside", parent=closed, shared=True)])
     assert home.sync().notes == [] and page in home.ids()
     home.configure(exclude=[private])
-    [note] = home.sync().notes
+    note = home.sync().notes[-1]
+    assert preview(home.config).notes[-1] == note
     assert "Withheld Bonuses" in note and "2 pages" in note
     assert b"Ninety" not in home.stored() and b"Bonuses" not in home.stored()
     load({f"Bonuses {page}.md": "An imported copy"})
