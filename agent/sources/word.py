@@ -24,7 +24,11 @@ MAX_XML_BYTES = 64 * 2**20
 DAMAGED = "damaged, or locked with a password. Attach a copy that opens."
 _RELATIONS = b' xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"'
 _LINK = re.compile(r'<a href="([^"]*)">(.*?)</a>', re.S)
-_TAG = re.compile(r"<[^<>]*>|----(?:media/|Image alt text)[^\n]{0,300}?(?:----|<)(?!-)")
+_PICTURE = re.compile(r"----Image alt text---->[^<]*+<|----\w+/[^\s/]{1,200}?----")
+_TAG = re.compile(r"<[^<>]*>")
+_STRUCK = re.compile(r"<s>.*?</s>", re.S)
+_NOT_STRUCK = re.compile(rb'<w:d?strike w:val="(?:0|false|off)" ?/>')
+_ORDINAL = re.compile(r"\^(?=(?:<\w+>)*(?:st|nd|rd|th|----\w+----)<)")
 _NOTE = re.compile(r"----(?:foot|end)note(\d+)----")
 _BULLET = re.compile(r"\t*(?:--|(\w+)\))\t")
 
@@ -43,7 +47,11 @@ def word_blocks(data: bytes) -> list[Block]:
 
 
 def _xml_parts(data: bytes) -> io.BytesIO:
-    """The file less its pictures, and with a namespace that is optional to all but docx2python."""
+    """The file less its pictures, in the form that docx2python reads rightly.
+
+    It needs a namespace that is optional, and takes "not struck out", which Google Docs says
+    of all text, for struck out.
+    """
     source, copy = ZipFile(io.BytesIO(data)), io.BytesIO()
     parts = [part for part in source.infolist() if part.filename.endswith((".xml", ".rels"))]
     if sum(part.file_size for part in parts) > MAX_XML_BYTES:
@@ -56,7 +64,8 @@ def _xml_parts(data: bytes) -> io.BytesIO:
                 xml = entry.read(part.file_size)
             if b"xmlns:r=" not in xml:
                 xml = xml.replace(b" xmlns:w=", _RELATIONS + b" xmlns:w=", 1)
-            archive.writestr(part.filename, xml)
+            xml = _NOT_STRUCK.sub(b"", xml).replace(b"<w:dstrike", b"<w:strike")
+            archive.writestr(part.filename, xml.replace(b"</w:dstrike", b"</w:strike"))
     return copy
 
 
@@ -66,19 +75,26 @@ def _blocks(rows: list[list[list[Any]]]) -> Iterator[Block]:
     if paragraphs and all(paragraph.lineage[1] == "tbl" for paragraph in paragraphs):
         yield table([[" ".join(map(_text, cell)) for cell in row] for row in rows], True)
         return
+    count = 0  # Of items that only their style numbers.
     for paragraph in paragraphs:
         text = _text(paragraph)
+        count = count + 1 if paragraph.style == "ListNumber" else 0
         bullet = _BULLET.match(text) if paragraph.list_position[0] else None
         if bullet:
             text = text[bullet.end() :]
             text = f"{bullet[1]}. {text}" if bullet[1] and text.strip() else text
+        elif count and text.strip():
+            text = f"{count}. {text}"
         if level := re.fullmatch(r"Heading([1-9])|Title", paragraph.style):
             yield Block(HEADINGS[min(int(level[1] or 1), 3) - 1], text)
         else:
-            yield Block(Tag.LIST_ITEM if bullet else None, text)
+            is_item = bullet or paragraph.style.startswith(("ListNumber", "ListBullet"))
+            yield Block(Tag.LIST_ITEM if is_item else None, text)
 
 
 def _text(paragraph: Any) -> str:
-    text = "".join(STRUCK if "s" in run.html_style else run.text for run in paragraph.runs)
+    text = _PICTURE.sub("", "".join(map(str, paragraph.runs)))
+    text = _STRUCK.sub(STRUCK, text).replace("<sup>", "^")  # 10³ must not become 103.
+    text = _ORDINAL.sub("", text)
     text = _LINK.sub(lambda found: link(found[2], found[1]), text)
     return without_struck(html.unescape(_TAG.sub("", _NOTE.sub(r"[\1]", text))))

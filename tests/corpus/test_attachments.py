@@ -29,16 +29,20 @@ def test_a_pdf_keeps_its_sentences_whole():
 
 def test_a_word_file_keeps_its_structure_and_only_its_live_text():
     item = '<w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr>'
+    up = '<w:vertAlign w:val="superscript"/>'
     deleted = "<w:del><w:r><w:delText>300 </w:delText></w:r></w:del>"
     data = docx(
         paragraph("Rates", style='<w:pStyle w:val="Heading2"/>'),
         paragraph("It is ", deleted, run("400 ", "<w:strike/>"), run("550 &lt;net&gt;", "<w:b/>")),
+        paragraph(run("Live", '<w:strike w:val="0"/>'), run(" 1", "<w:dstrike/>"), " 10", run("3", up)),
+        paragraph("Styled.", style='<w:pStyle w:val="ListNumber"/>'),
         paragraph("Ask.", style=item),
         paragraph("Pay.", style=item),
         grid(["Plan", "Price"], ["Small", "4"]),
     )
     assert body("a.docx", data) == (
-        "[HEADING_2]Rates[/HEADING_2]\nIt is 550 <net>\n[LIST_ITEM]1. Ask.[/LIST_ITEM]\n"
+        "[HEADING_2]Rates[/HEADING_2]\nIt is 550 <net>\n\nLive 10^3\n"
+        "[LIST_ITEM]1. Styled.[/LIST_ITEM]\n[LIST_ITEM]1. Ask.[/LIST_ITEM]\n"
         "[LIST_ITEM]2. Pay.[/LIST_ITEM]\n| Plan | Price |\n| --- | --- |\n| Small | 4 |"
     )
 

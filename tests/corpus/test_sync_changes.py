@@ -1,9 +1,14 @@
 """A later sync notices every change, and pays for little else."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from agent.sync.removals import FEWEST_CHECKS
 from tests.notion_standin import block, mention, prop, table
+from tests.releases.make import HERE, fill
 
 
 def counts(report):
@@ -179,3 +184,13 @@ def test_new_meaning_rules_and_damaged_files_are_rewritten(home, notion):
         damage()
         assert home.sync().changed == 1
         assert home.files() == good
+
+
+def test_pages_that_version_0_1_0_mirrored_are_read_again(home, notion):
+    shutil.copytree(HERE / "0.1.0/corpus", home.corpus)
+    fill(notion)
+    with closing(sqlite3.connect(home.corpus / ".notion.sqlite")) as index:
+        for id, stamp in index.execute("SELECT id, stamp FROM pages"):
+            notion.nodes[id].edited = stamp
+    home.sync()
+    assert len({id for id in home.ids() if id in "".join(reads(notion))}) == 3
