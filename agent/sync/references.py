@@ -45,13 +45,18 @@ class References:
 
     def _name(self, kind: str, id: str, given: str | None) -> str:
         ancestry = self._ancestries[kind, id]
-        if ancestry.status in HIDDEN:
+        if ancestry.status in HIDDEN or (ancestry.status == "gone" and self._was_shared(id)):
             return ""
         if given is None and ancestry.status == "unknown":
             raise RequestFailed(f"a {kind} that it refers to could not be read: {ancestry.error}")
         if given is None and ancestry.status != "gone":
             return ancestry.line[0][1].title
         return given or ""
+
+    def _was_shared(self, id: str) -> bool:
+        """A parent's block goes on giving the title of a child that was unshared."""
+        known = self._workspace.known.get(id)
+        return bool(known and (known.state != "absent" or known.parent))
 
     def unreadable_databases(self) -> list[str]:
         gone = [

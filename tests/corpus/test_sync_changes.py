@@ -131,7 +131,7 @@ def test_a_subtree_that_goes_is_removed_and_can_come_back(home, notion, change):
     assert home.sync().removed == 2
     assert home.ids() == {top, other}
     assert not (home.corpus / "notion/Top").exists()
-    assert ("Gone" in home.body(top)) == (change == "unshare")
+    assert "Gone" not in home.body(top)
     assert home.sync().requests == 1 + 2
     notion.set(gone, trashed=False, shared=True)
     assert home.sync().added == 2

@@ -3,8 +3,10 @@
 import pytest
 
 from agent.sync.preview import preview
+from agent.corpus.importing import import_pages
 from agent.errors import AgentError
-from tests.notion_standin import block, prop
+from tests.corpus.test_reading import put
+from tests.notion_standin import block, mention, prop
 
 
 def test_a_page_below_an_unreadable_one_is_withheld_if_it_may_be_excluded(home, notion, load):
@@ -79,3 +81,31 @@ def test_pages_that_vanish_together_keep_their_files_but_are_not_used(home, noti
     notion.set(top, shared=True)
     home.sync()
     assert home.paths() == paths
+
+
+@pytest.mark.parametrize("route", ["sync", "export", "markdown"])
+def test_a_forgotten_title_leaves_the_pages_that_stay(home, notion, cli, route):
+    top = notion.add_page("Top") if route == "sync" else None
+    page = notion.add_page("Zebra plan", parent=top)
+    child = notion.add_page("Child", "Password: tide4river", parent=page)
+    notion.append(child, block("file", caption=[], **notion.upload("a.txt", b"Text")))
+    fan = notion.add_page("Fan", ["See ", mention("page", page), "."])
+    about = {"About": prop("relation", [page])}
+    notion.add_page("Row", parent=notion.add_database("Rows")[1], properties=about)
+    own, below = (f" {page}", f" {child}") if route == "export" else ("", "")
+    files = {
+        f"Zebra plan{own}.md": "# Zebra plan\n\nText",
+        f"Zebra plan{own}/Child{below}.md": f"# Child\n\n[a](Child{below.replace(' ', '%20')}/a.txt)",
+        f"Zebra plan{own}/Child{below}/a.txt": "Text",
+        f"Fan {fan}.md": f"# Fan\n\nSee [Zebra plan](Zebra%20plan%20{page}.md)." if own else "Hi",
+    }
+    export = put(home.folder / "notes", files)
+    refresh = home.sync if route == "sync" else lambda: import_pages(export, home.config)
+    refresh()
+    before = len(home.paths())
+    cli("forget", "Zebra plan", "--yes")
+    for _ in range(2):
+        assert b"Zebra" not in home.stored()
+        assert len(home.paths()) == before - 1
+        assert [path for path in home.paths() if path.endswith("Untitled/Child/a.txt")]
+        refresh()
