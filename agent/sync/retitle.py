@@ -28,8 +28,15 @@ def strike_title(corpus: Path, identity: str) -> None:
     """
     if (corpus / FILE_NAME).exists():
         _in_mirror(corpus, identity)
-    for folder, record in earlier_imports(corpus / IMPORTED).items():
-        _in_import(folder, record, identity)
+    imports = earlier_imports(corpus / IMPORTED)
+    for folder, record in imports.items():
+        for file, path in record.written(folder).items():
+            if (name_and_id(file)[1] or f"{IMPORTED}/{folder.name}/{file}") == identity:
+                title = parse(storage.decode(path.read_bytes())).title
+                for other in sorted(imports, key=lambda other: other == folder):
+                    if other == folder or any(identity in ids for ids in imports[other].links.values()):
+                        _in_import(other, imports[other], identity, title)
+                break
 
 
 def _in_mirror(corpus: Path, identity: str) -> None:
@@ -67,13 +74,10 @@ def _in_mirror(corpus: Path, identity: str) -> None:
         mirror.remove(identity)
 
 
-def _in_import(folder: Path, record: ImportRecord, identity: str) -> None:
+def _in_import(folder: Path, record: ImportRecord, identity: str, title: str) -> None:
     written, prefix = record.written(folder), f"{IMPORTED}/{folder.name}/"
     ids = {file: name_and_id(file)[1] or prefix + file for file in written}
     own = [file for file, id in ids.items() if id == identity]
-    if not own:
-        return
-    title = parse(storage.decode(written[own[0]].read_bytes())).title
     own += [file for file, id in ids.items() if is_attachment_of(id, identity)]
     # Markdown without ids has its children in a folder of its own name.
     inside = identity.removeprefix(prefix).removesuffix(HLDP)

@@ -15,7 +15,7 @@ from tests.notion_standin import StandIn, block, mention
 from tests.project import Project
 from tests.releases.make import HERE
 
-SYNCED = ("forget_synced", "forget_by_url", "trash", "notion_exclude")
+SYNCED = ("forget_synced", "forget_by_url", "trash", "unshare", "notion_exclude")
 OWN = ("forget_own", "forget_renamed", "forget_link", "delete", "corpus_exclude")
 IMPORTED = ("forget_imported", "import_without")
 ROUTES = (*SYNCED, *OWN, *IMPORTED, "forget_copied_in", "edit")
