@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from agent import storage
 from agent.config import Config
 from agent.corpus.exclusions import Exclusions
-from agent.corpus.identity import fingerprint
+from agent.corpus.identity import fingerprint, title_hash
 from agent.corpus.sync_index import known_objects
 from agent.errors import InputError
 from agent.hashing import sha256
@@ -158,7 +158,7 @@ class Converter:
             templates.update(files)
             # A wiki lists the pages below its rows, and a linked view the rows of another table.
             elsewhere = deeper[id if own[id] else None]
-            # Rows have no ids here, so they could double a synced page or stand in for a hidden one.
+            # Without ids, rows could double a synced page or stand in for a hidden one.
             unlisted = {key for file, key in keys.items() if name_and_id(file)[1] in hidden}
             unlisted -= {row_key(row[0]) for row in table.rows}
             if id not in synced and not unlisted:
@@ -202,6 +202,9 @@ class Converter:
                 page_path([*above, title]), title, (), list(zip(names, values, strict=False))
             )
             page, text, found = redact(interpret(page, rules), table.columns[0])
+            if title_hash(page.title) in self._exclusions.forgotten:  # It may have had a page once.
+                self.notes.append(f"Left out a row of {redact_text(table.name)}: forgotten.")
+                continue
             titles = [*above, page.title]
             yield Converted(file, ancestors, titles, text, describe(found), links=links - hidden)
 

@@ -1,21 +1,15 @@
 """The text of an attached file: PDF, Word, Markdown, CSV or plain text."""
 
-import html
-import io
 import re
-import warnings
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import pairwise
-from typing import Any
-from zipfile import ZipFile
 
 from agent.config import HldpConfig
 from agent.errors import InputError
-from agent.hldp import HEADINGS, Block, Page, Tag, interpret, page_path
+from agent.hldp import Block, Page, interpret, page_path
 from agent.sources.files import MARKDOWN, check_size, split_front_matter, split_suffix
 from agent.sources.markup import markdown_blocks
-from agent.sources.shapes import STRUCK, link, table, without_struck, writable
+from agent.sources.shapes import table, writable
 from agent.sources.tables import table_rows
 from agent.sources.word import DAMAGED, word_blocks
 from agent.storage import decode
@@ -105,5 +99,3 @@ def _unwrapped(text: str, narrowest: int) -> str:
         else:
             parts += ["" if _UNSPACED.match(line) else " ", line]
     return "".join(parts)
-
-

@@ -6,14 +6,12 @@ import stat
 import tomllib
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO
 
 import yaml
 
 from agent.errors import InputError
 from agent.sources.ids import split_id
 from agent.sources.shapes import writable
-from agent.sources.tables import columns
 
 MARKDOWN = (".md", ".markdown")
 HLDP = ".hldp"

@@ -43,7 +43,9 @@ def titles_first(table: Table, titles: Set[str]) -> Table:
     at = max(range(len(table.columns)), key=matches)
     if not at or 2 * matches(at) < min(len(titles), len(table.rows)):
         return table
-    columns, *rows = ([*(r[at : at + 1] or [""]), *r[:at], *r[at + 1 :]] for r in [table.columns, *table.rows])
+    columns, *rows = (
+        [*(r[at : at + 1] or [""]), *r[:at], *r[at + 1 :]] for r in [table.columns, *table.rows]
+    )
     return replace(table, columns=columns, rows=rows)
 
 

@@ -5,20 +5,12 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import pairwise
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from agent.config import HldpConfig
 from agent.errors import InputError
-from agent.hldp import HEADINGS, Block, Page, Tag, interpret, page_path
-from agent.sources.files import MARKDOWN, check_size, split_front_matter, split_suffix
-from agent.sources.markup import markdown_blocks
-from agent.sources.shapes import STRUCK, link, table, without_struck, writable
-from agent.sources.tables import table_rows
-from agent.storage import decode
-from agent.words import HAN, KANA
+from agent.hldp import HEADINGS, Block, Tag
+from agent.sources.shapes import STRUCK, link, table, without_struck
 
 MAX_XML_BYTES = 64 * 2**20
 DAMAGED = "damaged, or locked with a password. Attach a copy that opens."
@@ -37,7 +29,10 @@ def word_blocks(data: bytes) -> list[Block]:
     from docx2python import docx2python
 
     try:
-        with warnings.catch_warnings(action="ignore"), docx2python(_xml_parts(data), html=True) as word:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            docx2python(_xml_parts(data), html=True) as word,
+        ):
             groups = [*word.body_pars, *word.footnotes_pars, *word.endnotes_pars]
             return [block for group in groups for block in _blocks(group)]
     except InputError:

@@ -62,7 +62,9 @@ async def _preview(config: Config) -> Preview:
                     subtrees[id].pages += 1
     listed = (s for s in subtrees.values() if s.id in tops or s.pages > 1 or s.kind == "database")
     result.subtrees = sorted(listed, key=lambda subtree: subtree.path.split(" / "))
-    result.notes = discovery.notes + withheld_notes(unplaced) + [
-        f"A listing broke off: {e}." for e in discovery.failures.values()
-    ]
+    result.notes = (
+        discovery.notes
+        + withheld_notes(unplaced)
+        + [f"A listing broke off: {e}." for e in discovery.failures.values()]
+    )
     return result

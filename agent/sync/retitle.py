@@ -34,7 +34,9 @@ def strike_title(corpus: Path, identity: str) -> None:
             if (name_and_id(file)[1] or f"{IMPORTED}/{folder.name}/{file}") == identity:
                 title = parse(storage.decode(path.read_bytes())).title
                 for other in sorted(imports, key=lambda other: other == folder):
-                    if other == folder or any(identity in ids for ids in imports[other].links.values()):
+                    if other == folder or any(
+                        identity in ids for ids in imports[other].links.values()
+                    ):
                         _in_import(other, imports[other], identity, title)
                 break
 

@@ -156,7 +156,7 @@ class Workspace:
         return Ancestry("outside" if self.roots and self.roots.isdisjoint(ids) else "inside", line)
 
     async def _may_lie_under_exclusion(self, line: list[tuple[str, Item]]) -> bool:
-        """Not if the user named it as a root, or if all that is excluded lies below the same parent."""
+        """Not if it is a root, or if all that is excluded lies below the same parent."""
         if self.roots.intersection(id for id, _ in line):
             return False
         unshared = line[-1][1].parent

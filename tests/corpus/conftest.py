@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from agent.config import make_config
+from agent.corpus.importing import import_pages
 from agent.corpus.reading import read_corpus
 from agent.sync.syncer import sync
-from agent.corpus.importing import import_pages
 from tests.corpus.documents import zipped
 from tests.notion_standin import StandIn
 

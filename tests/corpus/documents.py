@@ -29,7 +29,9 @@ def pdf(*lines):
     for number, body in enumerate(objects, 1):
         table += f"{len(text):010} 00000 n \n"
         text += f"{number} 0 obj\n{body}\nendobj\n"
-    return f"{text}{table}trailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n{len(text)}\n%%EOF".encode()
+    return (
+        f"{text}{table}trailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n{len(text)}\n%%EOF".encode()
+    )
 
 
 def run(text, style=""):
@@ -50,8 +52,11 @@ def docx(*blocks):
     def relation(kind, target):
         kind = f"{_OPEN_XML}/officeDocument/2006/relationships/{kind}"
         entry = f'<Relationship Id="r1" Type="{kind}" Target="{target}"/>'
-        return f'<Relationships xmlns="{_OPEN_XML}/package/2006/relationships">{entry}</Relationships>'
+        return (
+            f'<Relationships xmlns="{_OPEN_XML}/package/2006/relationships">{entry}</Relationships>'
+        )
 
+    body = f"<w:body>{''.join(blocks)}</w:body>"
     level = '<w:lvl w:ilvl="0"><w:start w:val="1"/><w:numFmt w:val="decimal"/></w:lvl>'
     numbering = f'<w:abstractNum w:abstractNumId="0">{level}</w:abstractNum>'
     numbering += '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
@@ -60,6 +65,6 @@ def docx(*blocks):
             "_rels/.rels": relation("officeDocument", "word/document.xml"),
             "word/_rels/document.xml.rels": relation("numbering", "numbering.xml"),
             "word/numbering.xml": f"<w:numbering {_W}>{numbering}</w:numbering>",
-            "word/document.xml": f"<w:document {_W}><w:body>{''.join(blocks)}</w:body></w:document>",
+            "word/document.xml": f"<w:document {_W}>{body}</w:document>",
         }
     )

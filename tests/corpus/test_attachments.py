@@ -34,7 +34,9 @@ def test_a_word_file_keeps_its_structure_and_only_its_live_text():
     data = docx(
         paragraph("Rates", style='<w:pStyle w:val="Heading2"/>'),
         paragraph("It is ", deleted, run("400 ", "<w:strike/>"), run("550 &lt;net&gt;", "<w:b/>")),
-        paragraph(run("Live", '<w:strike w:val="0"/>'), run(" 1", "<w:dstrike/>"), " 10", run("3", up)),
+        paragraph(
+            run("Live", '<w:strike w:val="0"/>'), run(" 1", "<w:dstrike/>"), " 10", run("3", up)
+        ),
         paragraph("Styled.", style='<w:pStyle w:val="ListNumber"/>'),
         paragraph("Ask.", style=item),
         paragraph("Pay.", style=item),
@@ -75,7 +77,11 @@ def test_sync_reads_hosted_files_without_the_token_and_only_on_a_change(home, no
     outside = {"url": notion.upload("outside.txt", b"Outside")["file"]["url"]}
     page = notion.add_page(
         "Boiler",
-        block("toggle", "Files", block("pdf", caption=[], file=notion.upload("a b.pdf", MANUAL)["file"])),
+        block(
+            "toggle",
+            "Files",
+            block("pdf", caption=[], file=notion.upload("a b.pdf", MANUAL)["file"]),
+        ),
         block("file", caption=[], name="outside.txt", type="external", external=outside),
         block("file", caption=[], **notion.upload("scan.pdf", pdf())),
     )
@@ -152,7 +158,9 @@ def test_import_reads_the_files_of_a_page_and_reports_the_others(home, cli):
 )
 def test_an_attachment_goes_with_its_page(home, notion, cli, route, how):
     notion.add_page("Other", id=B)
-    notion.add_page("Boiler", block("file", caption=[], **notion.upload("m.pdf", MANUAL)), parent=B, id=A)
+    notion.add_page(
+        "Boiler", block("file", caption=[], **notion.upload("m.pdf", MANUAL)), parent=B, id=A
+    )
     stem = "Boiler" if route == "markdown" else f"Other {B}/Boiler {A}"
     files = {f"Other {B}.md": "# Other", f"{stem}.md": "[m](Boiler/m.pdf)", f"{stem}/m.pdf": MANUAL}
     export = put(home.folder / "export", files)

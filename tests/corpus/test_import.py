@@ -1,7 +1,5 @@
-import io
 import json
 import re
-from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
@@ -114,7 +112,8 @@ def test_a_forgotten_page_stays_out_of_a_second_download_though_edited(home, cli
 def test_rows_come_from_the_table_where_they_have_no_page_and_templates_stay_out(home, load):
     export = {
         f"Shops {A}.csv": "Name,Town\nAlder,Eastby\n",
-        f"Shops {A}_all.csv": 'Name,Town\nAlder,Westby\nAlder,Eastby\n"Birch, Ltd","40*30\n*2"\n@Today,Oby',
+        f"Shops {A}_all.csv": "Name,Town\nAlder,Westby\nAlder,Eastby\n"
+        '"Birch, Ltd","40*30\n*2"\n@Today,Oby',
         f"Shops {A}/Alder {B}.md": "# Alder\n\nTown: Eastby",
         f"Shops {A}/May {'e' * 32}.md": "# @May 3, 2026\n\nTown: Oby",
         f"Shops {A}/New shop {C}.md": "# New shop\n\nTown: None yet",
@@ -132,6 +131,14 @@ def test_rows_come_from_the_table_where_they_have_no_page_and_templates_stay_out
     for id in [B, *(id for id, row in rows.items() if row[0] == "Birch, Ltd")]:
         exclude_page(home.corpus, id)
     assert load(export).imported == 2
+
+
+def test_a_forgotten_row_does_not_return_in_an_export_without_row_pages(home, load, cli):
+    table = {f"Shops {A}_all.csv": "Name,Town\nAlder,Eastby\nBirch,Westby"}
+    load({**table, f"Shops {A}/Alder {B}.md": "# Alder\n\nTown: Eastby"})
+    cli("forget", "Alder", "--yes")
+    assert load(table).notes == ["Left out a row of Shops: forgotten."]
+    assert home.paths() == ["Shops/Birch"]
 
 
 @pytest.mark.parametrize(

@@ -127,10 +127,9 @@ def test_a_rejected_request_shows_notions_message_and_does_not_blame_the_network
     assert "network" not in str(raised.value)
 
 
-TYPED = [
-    *"plain Wörter 值班 छुट्टी 42 1.5 2019. 40*30*20 __init__.py a_b_c <script> <!-- <b> </b>".split(),
-    *r"\\files\team\_old C:\1 &amp; 3~5 $5 $x^2$ [a] [b]: a[i](x) #4 a|b ****1234 -->".split(),
-]
+TYPED = r"""plain Wörter 值班 छुट्टी 42 1.5 2019. 40*30*20 __init__.py a_b_c <script> <!-- <b> </b>
+\\files\team\_old C:\1 &amp; 3~5 $5 $x^2$ [a] [b]: a[i](x) #4 a|b ****1234
+-->""".split()  # noqa: SIM905
 KINDS = {
     "paragraph": "",
     "heading_2": "## ",

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agent.sync.preview import preview
 from agent.corpus.importing import import_pages
 from agent.errors import AgentError
+from agent.sync.preview import preview
 from tests.corpus.test_reading import put
 from tests.notion_standin import block, mention, prop
 
@@ -95,7 +95,7 @@ def test_a_forgotten_title_leaves_the_pages_that_stay(home, notion, cli, route):
     own, below = (f" {page}", f" {child}") if route == "export" else ("", "")
     files = {
         f"Zebra plan{own}.md": "# Zebra plan\n\nText",
-        f"Zebra plan{own}/Child{below}.md": f"# Child\n\n[a](Child{below.replace(' ', '%20')}/a.txt)",
+        f"Zebra plan{own}/Child{below}.md": "# Child\n\n[a](Child/a.txt)",
         f"Zebra plan{own}/Child{below}/a.txt": "Text",
         f"Fan {fan}.md": f"# Fan\n\nSee [Zebra plan](Zebra%20plan%20{page}.md)." if own else "Hi",
     }
