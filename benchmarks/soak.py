@@ -216,7 +216,7 @@ def soak(scratch: Path, nights: int, seed: int) -> dict:
         finally:
             world.daemon.kill()
     peak = {name: max(each[name] for each in footprints) for name in footprints[0]}
-    assert peak["rss_mb"] < 150 and peak["files"] < 24 and peak["threads"] < 140, peak
+    assert peak["rss_mb"] < 120 and peak["files"] < 24 and peak["threads"] < 24, peak
     halfway, last = footprints[nights // 2], footprints[-1]
     return {"nights": Counter(kinds), "peak": peak, "halfway": halfway, "last": last}
 

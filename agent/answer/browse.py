@@ -13,8 +13,8 @@ from agent.corpus.sync_index import page_reports
 from agent.errors import InputError
 from agent.model.files import cached
 from agent.redact.pages import describe
-from agent.runs.models import current_model
-from agent.search.index import corpus_folder, open_index
+from agent.runs.models import corpus_folder, current_model
+from agent.search.index import open_index
 
 SHOWN_PAGES = 50
 SHOWN_CHARACTERS = 200_000

@@ -16,7 +16,7 @@ def mcp(args: Namespace) -> None:
     from agent.daemon.mcp_server import build_server
     from agent.daemon.query_client import QueryClient
     from agent.daemon.settings import Settings
-    from agent.search.index import corpus_folder
+    from agent.runs.models import corpus_folder
 
     # A client starts this in a folder of its own choosing.
     if not (folder := corpus_folder(args.settings)).is_dir():

@@ -10,7 +10,7 @@ from agent.daemon.settings import Settings
 from agent.errors import AgentError
 from agent.model.prompt import checked_question
 from agent.runs import asked
-from agent.search.index import corpus_folder
+from agent.runs.models import corpus_folder
 
 _LONGEST_TEXT = 4000
 

@@ -17,8 +17,7 @@ from agent.daemon.worker_process import WorkerProcess
 from agent.errors import AgentError
 from agent.model.prompt import checked_question
 from agent.runs.asked import record_question
-from agent.runs.models import current_model
-from agent.search.index import corpus_folder
+from agent.runs.models import corpus_folder, current_model
 
 log = logging.getLogger(__name__)
 Status = dict[str, Any]

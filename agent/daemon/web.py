@@ -12,15 +12,23 @@ from typing import Any
 
 from waitress import wasyncore
 from waitress.server import create_server
+from waitress.task import ThreadedTaskDispatcher
 
 from agent.config import Config
-from agent.daemon import constants
 from agent.daemon.report import Report
 from agent.daemon.state import folder
 from agent.errors import AgentError, InputError
 from agent.storage import atomic, decode, explain
 from dashboard.app import create_app
 from dashboard.interface import Controls, Feedback, QueryClient, Tokens
+
+
+class _ThreadsOnDemand(ThreadedTaskDispatcher):
+    """A question holds a thread while it waits, so a fixed pool would need a hundred."""
+
+    def add_task(self, task: Any) -> None:
+        self.set_thread_count(self.active_count + len(self.queue) + 2)
+        super().add_task(task)
 
 
 def new_token() -> str:
@@ -76,8 +84,7 @@ def serving(
             sockets=[listener],
             ident="hldp-agent",
             max_request_body_size=32 * 2**20,
-            # A request that waits in either queue holds a thread, and the status needs some too.
-            threads=4 + 2 * constants.QUEUE_LENGTH * bool(queries),
+            _dispatcher=_ThreadsOnDemand(),
             connection_limit=500,
             asyncore_use_poll=True,
             channel_request_lookahead=1,  # Tells when a client has left.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from agent.config import Config
 from agent.errors import AgentError, InputError
 from agent.runs.damage import DamagedError, damaged_file, read_json
 from agent.runs.events import VERSION
@@ -48,6 +49,13 @@ def stored_model(output: Path, run_id: str) -> Run:
 
 def current_model(output: Path, link: str = "current") -> Run | None:
     return linked_run(output / link)
+
+
+def corpus_folder(config: Config) -> Path:
+    """The pages that questions are about: the current model's, if they are on this machine."""
+    run = current_model(config.training.output_dir)
+    folder = run.corpus if run else None
+    return folder if folder and folder.is_dir() else config.corpus.dir.resolve()
 
 
 def require_current(output: Path) -> Run:
