@@ -38,7 +38,11 @@ _NO_END = regex.compile(
     r"|(?<=[.!?]\s+)[\p{Ll}\d\p{Sc}]"
     r"|(?<=[」』])\p{Hiragana}"
     r"|(?<=(?:^\W*\d+|\b(?i:e\.g|i\.e|approx|appr|incl|excl|max|est|resp|tel|avg|vol|govt)"
-    r"|\b(?:Mon|Wed))\.\s+)"
+    r"|\b(?:Mon|Tues?|Wed|Thur?s?|Fri|Rm)|\b(?i:inkl|exkl|zzgl|mevr|им|т\. ?[ек]|डॉ)"
+    r"|\b(?i:de[rnms]|die|das|[ai]m|vom|zu[mr]|beim|jede[nr]?) \d{1,3})\.\s+)"  # der 2. Stock
+)
+_ONLY_ENGLISH = re.compile(
+    r"\b(?:the|and|with|from|that|this|which|you|your|our|their|they|it|have|must|when)\b", re.I
 )
 
 FUNCTION_WORDS = frozenset(
@@ -62,6 +66,11 @@ _JAPANESE_FUNCTION_WORD = re.compile(r"[\u3041-\u3096]{1,2}|ください|につ�
 
 def is_chinese(text: str) -> bool:
     return 4 * len(_HAN.findall(text)) > len(text) and not _KANA.search(text)
+
+
+def has_english_word(text: str) -> bool:
+    """One that is no other language's too, as "in", "is" and "was" are."""
+    return bool(_ONLY_ENGLISH.search(text))
 
 
 def _folded(text: str) -> str:
@@ -127,14 +136,21 @@ def sentences(text: str) -> list[str]:
 
 
 def _sentence_ends(line: str) -> Iterator[int]:
-    """Each language knows its own abbreviations and ordinals, so both have to agree."""
+    """Each language knows its own abbreviations and ordinals, so all likely ones have to agree."""
     start = 0
     while start < len(line):
         window = line[start : start + _WINDOW]
-        if ends := _ends("en", window):
-            ends &= _ends("ru" if _CYRILLIC.search(window) else "de", window)
+        ends = _ends("en", window)
+        for language in _other_languages(window) if ends else ():
+            ends &= _ends(language, window)
         yield from (start + end for end in sorted(ends))
         start += max(ends) if ends and len(window) == _WINDOW else _WINDOW
+
+
+def _other_languages(text: str) -> tuple[str, ...]:
+    if _CYRILLIC.search(text):
+        return ("ru",)
+    return ("de",) if has_english_word(text) else ("de", "es", "fr", "it", "nl", "pl")
 
 
 def _ends(language: str, text: str) -> set[int]:

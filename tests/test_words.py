@@ -21,6 +21,8 @@ def passages(title, *lines):
     [
         ["It takes approx. 5 days. ", "Ask Mrs. Vale on Jan. 5. ", "It is approx. EUR 40."],
         ["Am 3. Mai ist das Büro zu. ", "Wir öffnen z. B. am 4. Mai bzw. Montag."],
+        ["Der 2. Stock kostet inkl. Strom 9 €. ", "Ende."],
+        ["Llame a la Sra. López. ", "Il Dott. Rossi arriva. ", "Vraag dhr. Jansen."],
         ["3. Call the foreman. ", "Go to step 3. ", "Then stop."],
         ["Это т. е. пример. ", "См. стр. 5. ", "Конец."],
         ["会議は月曜です。", "「はい。」と言った。", "次です！"],
@@ -83,6 +85,8 @@ def test_a_vowel_mark_tells_answers_apart():
         ("english", ["Mabbot Kitchen serves lunch Thursdays around noon.", "Giovanni Rossi"]),
         ("chinese", ["试用期是75天。", "用 Slack 联系祁晚棠。"]),
         ("other", ["Das Büro öffnet an Werktagen um neun Uhr.", "Miete: 400 Euro"]),
+        ("other", ["De lunch is om 12 uur in de kantine."]),
+        ("other", ["上限金額は5万円"]),
         ("other", ["Офис открывается в девять часов."]),
         ("other", ["有給休暇は年に20日あります。", "営業時間"]),
     ],

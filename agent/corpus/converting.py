@@ -17,7 +17,7 @@ from agent.sources.archive import Export
 from agent.sources.files import HLDP, split_suffix
 from agent.sources.markdown import file_page, property_value
 from agent.sources.outline import Outline, linked_ids, without_links
-from agent.sources.rows import Table, compare_rows, row_key, stated_title, titles_first
+from agent.sources.rows import Table, compare_rows, join_values, row_key, stated_title, titles_first
 from agent.sources.shapes import UNTITLED
 from agent.sources.tables import from_header, table_rows
 from agent.sources.tree import Ancestor, name_and_id
@@ -156,6 +156,7 @@ class Converter:
             table = self._tables[id] = titles_first(table, set(keys.values()))
             rows, files = compare_rows(table, own[id])
             templates.update(files)
+            self._sources |= join_values(table, own[id])
             # A wiki lists the pages below its rows, and a linked view the rows of another table.
             elsewhere = deeper[id if own[id] else None]
             # Without ids, rows could double a synced page or stand in for a hidden one.

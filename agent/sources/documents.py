@@ -17,11 +17,11 @@ from agent.words import HAN, KANA
 
 MAX_PDF_PAGES = 2000
 MAX_CHARACTERS = 5_000_000
-_TEXT = (".txt", ".text", ".rst", ".log")
-READABLE = (".pdf", ".docx", ".csv", ".tsv", *MARKDOWN, *_TEXT)
-_OTHER_DOCUMENTS = (
-    *(".doc", ".rtf", ".odt", ".pages", ".epub", ".html", ".json", ".xml", ".zip"),
-    *(".xls", ".xlsx", ".ods", ".numbers", ".ppt", ".pptx", ".odp", ".key"),
+_TEXT = (".txt", ".text", ".rst", ".adoc", ".org", ".log")
+_READABLE = (".pdf", ".docx", ".csv", ".tsv", *MARKDOWN, *_TEXT)
+_MEDIA = re.compile(
+    r"\.(?:a?png|jpe?g|jfif|gif|webp|svg|hei[cf]|avif|bmp|tiff?|ico"
+    r"|mp[34]|m4[av]|wav|og[gav]|opus|flac|aac|mov|webm|mkv|avi|wm[av]|mpe?g)"
 )
 _OPENS_A_LINE = re.compile(r"[-•●▪◦*–] |\d{1,3}[.)] |[^\s:]{1,30}(?: [^\s:]{1,30})?: ")
 _UNSPACED = re.compile(f"[{HAN}{KANA}，。、]")
@@ -29,11 +29,15 @@ _UNSPACED = re.compile(f"[{HAN}{KANA}，。、]")
 
 def is_document(name: str) -> bool:
     """Whether a reader would expect its text. Pictures, sound and video have none."""
-    return split_suffix(name)[1] in (*READABLE, *_OTHER_DOCUMENTS)
+    return not _MEDIA.fullmatch(split_suffix(name)[1])
+
+
+def is_readable(name: str) -> bool:
+    return split_suffix(name)[1] in _READABLE
 
 
 def check_document(name: str, size: int = 0) -> None:
-    if split_suffix(name)[1] not in READABLE:
+    if not is_readable(name):
         raise InputError("only PDF, .docx, Markdown, CSV and text files are read. Attach a PDF.")
     check_size(size)
 

@@ -16,11 +16,13 @@ _BREAKS = re.compile(r"br|BR|p|div|li|h\d|d[dt]|tr|summary|figcaption")
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1>|\Z)", re.S)
 FOLDS = re.compile(r"<(/?)(aside|details)\b[^<>]*>")
 _HTML_TABLE = re.compile(r"<table\b.*?(?:</table>|\Z)", re.S)
-_STRUCK = re.compile(r"<(s|del|strike)>(?:(?!</?\1>).)*+</\1>", re.S)
+_STRUCK = re.compile(r"<(s|del|strike)(?:\s[^<>]*)?>(?:(?!</?\1\b).)*+</\1>", re.S | re.I)
 
 
 def without_elements(source: str) -> str:
     def gap(element: re.Match[str]) -> str:
+        if element[0] == "<sup>":  # 10³ must not become 103.
+            return "^"
         if not _BREAKS.fullmatch(element[1]):
             return ""
         return "\n" if element[1].lower() == "br" else "\n\n"

@@ -1,91 +1,68 @@
-"""Keeps what people typed from being read as Markdown. Notion's export escapes nothing.
-
-Such characters are swapped for noncharacters before parsing, and swapped back in the blocks.
-"""
+"""Keeps what people typed from being read as Markdown. Notion's export escapes nothing."""
 
 import re
 from collections import Counter
 from itertools import pairwise
 
-_SPECIAL = "\\*_~<>&[]|.)+#`\n"
-_STAND_INS = "".join(chr(0xFDD0 + at) for at in range(len(_SPECIAL)))
-_HIDE, _SHOW = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
-_NONCHARACTER = re.compile("[\ufdd0-\ufdef]")
+from agent.sources.marks import NONCHARACTER, hide, hide_match, hide_typed_marks
 
 _FENCED = re.compile(
     r"^[ \t>]*+(?:[-*+] +|\d+\. +)?(`{3,}+(?![^\n`]*+`)|~{3,}+(?![^\n~]*+~))"
-    r".*?(?:\n[ \t>]*+\1[`~]*+[ \t]*+$|\Z)",
+    r".*?(?:\n[ \t>]*+\1[`~]*+[ \t]*+$|(\Z))",
     re.M | re.S,
 )
 _MATHS = re.compile(
-    r"^( *+)(\$(?:\$ *+$|\$?\\begin\b)(?:[^$\n]|\n(?!\s*\n))*+(?<!\n\n)\$\$?)", re.M
+    r"^( *+)(\$\$ *+\n *+(?=\S)(?:[^$]|(?<=\\)\$)*+\$\$(?= *+$)"
+    r"|\$(?:\$ *+$|\$?\\begin\b)(?:[^$\n]|\n(?!\s*\n))*+(?<!\n\n)\$\$?)",
+    re.M,
 )
-_STARS = re.compile(r"\*\**")
-_EMPHASIS = re.compile(
-    r"(?<![^\s(\[\"“‘（「~>：，。、；])\*(?![\s)\]/\\,;]|\.\w)(?<!\"\*(?=\"))"  # It may open,
-    r"|(?<![\s(\[/\\])\*(?![\w(/\\]|\.\w)(?<!'\*(?='))(?<!\"\*(?=\"))"  # close,
-    r"|(?<!\S)\*(?!\S)"  # or be a bullet. In 40*30 and COUNT(*) it is none of these.
-)
-# x**2, ****1234, a masked word, src/**/*.py
-_TYPED_STARS = re.compile(
-    r"(?<=[A-Za-z0-9)])\*++\d|\*{4,}+\d{4}|(?<=\S )\*{4,}+(?![^\s.,])|\*\*/\*|(?<=/)\*\*/"
-)
-_TILDE = re.compile(r"~(?<![~\\]~)(?!~)")  # 3~5 days
-_DUNDER = re.compile(r"__(?<![\w\\]__)[a-z_]++(?<=__)(?=\.\w|\()")
 _NO_ITEM = re.compile(r"(\n[ >*-]*+(?:\d{4,}+(?=[.)] )|\d++(?=[.)]$)))([.)])", re.M)  # 2019. It
-_PATH = re.compile(r"(?<![^\s(\[`])(?:[^\s\\(\[`]|\\[^\w\s]|\\_)*+\\[^\W_][^\s`*|\]]*+")
+_PATH = re.compile(r"(?<![^\s(\[`])(?:\\\\\w|(?:[^\s\\(\[`]|\\[^\w\s]|\\_)*+\\[^\W_])[^\s`*|\]]*+")
 _DEFINITION = re.compile(r"^[ >*+\d.)-]*+(\[[^\[\]\n^][^\[\]\n]*+\]): *+(\S*)", re.M)
 _LABEL = re.compile(r"\[[^\[\]\n]*+\]")
 _OPENING = re.compile(r"<(?:!--|[?!]|([A-Za-z]\w*+)(?![:@+.-]))")
 _CLOSING = re.compile(r"</(\w+)>")
 _UNSEEN_ENDS = {"<!--": "-->", "<script": "</script>", "<style": "</style>"}
-_UNSEEN_MARK = re.compile("|".join([*_UNSEEN_ENDS, *_UNSEEN_ENDS.values()]), re.I)
-_NEVER_CLOSED = {
-    "aside",
-    "br",
-    "col",
-    "dd",
-    "dt",
-    "hr",
-    "img",
-    "li",
-    "p",
-    "source",
-    "td",
-    "th",
-    "tr",
-}
+_UNSEEN_MARK = re.compile(f"(?<!`)(?:{'|'.join([*_UNSEEN_ENDS, *_UNSEEN_ENDS.values()])})", re.I)
+_NEVER_CLOSED = re.compile("aside|br|col|d[dt]|hr|img|li|p|source|t[dhr]")
 
 _NOTIONS_OWN_OR_BRACKET = re.compile(
-    r"(^[ >-]*+(?:</?(?:aside|details)> *+)?<img src=[^<>\n]*+>|^[ >-]*+<(?:aside|details)>"
-    r"|</(?:aside|details|summary)> *+$|(?:^|(?<=<details>)) *+<summary>|<https?://[^\s<>]*+>)|<"
+    r"(^[ >-]*+(?:</?(?:aside|details)> *+)?<img src=\"[^<>\n]*+>|<https?://[^\s<>]*+>"
+    r"|(?:^[ >-]*+<(?:aside|details)>|(?:^|(?<=<details>)) *+<summary>)(?! \w)"
+    r"|</(?:aside|details|summary)> *+$)|<"
 )
 _LINE_WITH_BRACKET = re.compile(r"\n[^\n<]*+<.*")
-_NO_LINK = re.compile(r"\](?=\([^\s()./:#]++\))")  # handlers[i](event)
-_NO_BLOCK = re.compile(r"(\n *+)(\+|>(?=[^\s>]))")  # Notion writes `- ` and `> `.
+# A real target has a scheme, a folder with an escape in it, or a file's suffix.
+_NO_LINK = re.compile(r"\](?=\((?![^\s()]*?\.[a-zA-Z]\w{1,9}\))(?!/)[^\s():#%]{1,200}+\))")
+# Notion writes `- ` and `> `, and never opens a second block on an item's line.
+_NO_BLOCK = re.compile(
+    r"(\n *+)(\+|>(?=[^\s>])|(?:- |\d+\. )(?:\[[ x]\] )? *+(?:[>+]|[-*#](?= )|\d+[.)](?= )))"
+)
+_LAST_HASH = re.compile(r"#(?<= #)#*+ *+$", re.M)
+_TILDES = re.compile(r"~~~~*+")
 _PAGE_TARGET = re.compile(r"\]\((?!\w+://)[^\s\]]{0,4000}?%20[0-9a-f]{32}(?:_all)?\.(?:md|csv)\)")
 _EXPORTED_TABLE = re.compile(r"\| --- \|\n(?: *\| (?:.*\n){0,50}?.* \|(?:\n|\Z))+")
 _BREAK_IN_CELL = re.compile(r"(?<! \|)\n+|<br ?/?>")
 _TABLE = re.compile(
     r"^([^|\n]*+\|.*+)\n([ >]*+\|?(?: *+:?-++:? *+\|?)++ *+)$((?:\n[^|\n]*+\|.*+)*+)", re.M
 )
-_NO_BORDER = (re.compile(r"`[^`]*+`|\[[^\[\]]*+\]"), re.compile(r"(?<=\S)\|++(?=\S)| \|\|+ "))
-
-
-def hide(text: str) -> str:
-    return text.translate(_HIDE)
-
-
-def show(text: str) -> str:
-    return text.translate(_SHOW) if _NONCHARACTER.search(text) else text
+_NO_BORDER = (
+    re.compile(r"`[^`]*+`|\[[^\[\]]*+\]"),
+    re.compile(r"(?<=\S)\|++(?=\S)| \|\|+ "),
+    re.compile(r"(?<=\S)\||\|(?=\S)"),
+)
 
 
 def protect(markdown: str, exported: bool) -> str:
-    """`exported` says that Notion wrote the text."""
-    markdown, parts, at = _NONCHARACTER.sub("", markdown), [], 0
-    if not exported:
+    """Hide the typed characters. `exported` says that Notion wrote the text."""
+    markdown, parts, at = NONCHARACTER.sub("", markdown), [], 0
+    if exported:
+        markdown = _TILDES.sub(_tildes, markdown)
+    else:
         markdown = _unused_definitions(_unclosed_elements(markdown))
     for code in _FENCED.finditer(markdown) if "```" in markdown or "~~~" in markdown else ():
+        if exported and code[2] is not None:  # Notion closes its fences, so this one was typed.
+            break
         parts += [_prose(markdown[at : code.start()], exported), code[0]]
         at = code.end()
     return "".join([*parts, _prose(markdown[at:], exported)])
@@ -103,30 +80,34 @@ def _prose(text: str, exported: bool) -> str:
         text = _TABLE.sub(_whole_cells, text)
     text = "\n" + text  # Patterns that start with a character are the fastest.
     if exported:
-        text = _LINE_WITH_BRACKET.sub(_typed_brackets, text)
-        for mark in "\\_&":
-            text = text.replace(mark, hide(mark))
-        text = _NO_BLOCK.sub(lambda m: m[1] + hide(m[2]), _NO_LINK.sub(_hidden, text))
-        if "]:" in text:
-            text = _DEFINITION.sub(lambda m: m[0].replace("[", hide("["), 1), text)
+        text = _unescaped(text)
     elif "\\" in text:  # A backslash before a letter escapes nothing, so its word is a path.
-        text = _PATH.sub(_hidden, text)
-    text = _TILDE.sub(_hidden, _DUNDER.sub(_hidden, _STARS.sub(_stars, text)))
-    return _NO_ITEM.sub(lambda m: m[1] + hide(m[2]), text)[1:]
+        text = _PATH.sub(hide_match, text)
+    return _NO_ITEM.sub(lambda m: m[1] + hide(m[2]), hide_typed_marks(text))[1:]
 
 
-def _stars(run: re.Match[str]) -> str:
-    text, at = run.string, run.start()
-    typed = _TYPED_STARS.match(text, at) if len(run[0]) > 1 else not _EMPHASIS.match(text, at)
-    return hide(run[0]) if typed and text[at - 1] != "\\" else run[0]
+def _unescaped(text: str) -> str:
+    """Hide all the Markdown that Notion never writes."""
+    if "<" in text:
+        text = _LINE_WITH_BRACKET.sub(_typed_brackets, text)
+    for mark in ["\\", "_", "&", "```"]:
+        text = text.replace(mark, hide(mark))
+    text = _NO_BLOCK.sub(lambda m: m[0][:-1] + hide(m[0][-1]), _NO_LINK.sub(hide_match, text))
+    text = _LAST_HASH.sub(hide_match, text)
+    if "]:" in text:
+        text = _DEFINITION.sub(lambda m: m[0].replace("[", hide("["), 1), text)
+    return text
+
+
+def _tildes(run: re.Match[str]) -> str:
+    """Never a fence. `~~~5 days~~` strikes out `~5 days`, and four may join two strikes."""
+    if len(run[0]) == 3 and run.string[run.end() : run.end() + 1].isalnum():
+        return "~~" + hide("~")
+    return hide(run[0]) if not run.string[run.start() - 1 : run.start()].strip() else run[0]
 
 
 def _typed_brackets(line: re.Match[str]) -> str:
     return "\n" + _NOTIONS_OWN_OR_BRACKET.sub(lambda m: m[1] or hide("<"), line[0][1:])
-
-
-def _hidden(match: re.Match[str]) -> str:
-    return hide(match[0])
 
 
 def _whole_cells(table: re.Match[str]) -> str:
@@ -164,7 +145,7 @@ def _unclosed_elements(markdown: str) -> str:
         if match[0].lower() in _UNSEEN_ENDS:
             closed = at in unseen
         else:
-            closed = name in _NEVER_CLOSED or last_end.get(name, -1) > at
+            closed = bool(_NEVER_CLOSED.fullmatch(name)) or last_end.get(name, -1) > at
         return match[0] if closed else hide("<") + match[0][1:]
 
     return _OPENING.sub(judge, markdown)

@@ -84,9 +84,9 @@ def split_properties(text: str, known: Collection[str]) -> tuple[list[tuple[str,
         return [], text
     end, missing = 1, set(known)
     for at, paragraph in enumerate(paragraphs[:_GAPS_IN_A_VALUE]):
-        if at and _BODY.match(paragraph):
-            break
         names = [(name_in(line) or "").casefold() for line in paragraph.split("\n")]
+        if at and _BODY.match(paragraph) and names[0] not in missing:
+            break
         if at == 0 or missing.intersection(names[1:]):  # A column follows the rest of a value.
             end = at + 1
             missing.difference_update(names)

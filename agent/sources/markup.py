@@ -6,13 +6,15 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyromark
+import regex
 from pyromark import Options
 
 from agent.config import HldpConfig
 from agent.errors import InputError
 from agent.hldp import HEADINGS, Block, Tag, toggle
 from agent.sources.elements import FOLDS, pipe_tables, without_elements
-from agent.sources.literals import hide, protect, show
+from agent.sources.literals import protect
+from agent.sources.marks import hide, show
 from agent.sources.shapes import (
     MAX_NESTING,
     STRUCK,
@@ -35,12 +37,14 @@ _PARSER = pyromark.Markdown(
 )
 _CONTAINERS = {"Item", "BlockQuote", "FootnoteDefinition"}
 _LEAVES = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "List", "Table"}
-_ICON = re.compile(r"^[\s\u200d\ufe0f\u203c\u2049\u2139\u2300-\u2bff\U0001f000-\U0001faff]+")
+_ICON = regex.compile(r"^(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f)\X\s*")
 # Notion closes a style after a space or Chinese punctuation, where CommonMark sees none.
 _STRAY_STARS = re.compile(r"(?<![\s*])\*{2,}+|\*{2,}+(?![\s*])|^\*{2,}+$", re.M)
 _STARS = re.compile(r"\*{2,}")
-_STRAY_STRIKE = re.compile(r"(?:~~(?![\s~])|(?<=[A-Za-z0-9])~~(?= \S))[^~]++~~")
-_STRIKE_TAG = re.compile(r"</?(?:s|del|strike)>")
+_STRAY_STRIKE = re.compile(
+    r"(?:~~(?![\s~])|(?<=[A-Za-z0-9])~~(?= \S))[^~]++~~|~~(?<= ~~) [^~]++(?<! )~~"
+)
+_STRIKE_TAG = re.compile(r"</?(?:s|del|strike)(?:\s[^<>]*)?>", re.I)
 _NUMBER = re.compile(rb"[ \t>]*(\d+)[.)]")
 _PICTURE = re.compile(r".*\.(?:png|jpe?g|gif|webp|svg|heic)", re.I)
 
@@ -98,7 +102,7 @@ class _Walk:
             return ""
         number, (last_typed, last_shown) = int(typed[1]), holder.last_item
         holder.last_item = number, last_shown + 1 if last_typed == number <= 1 else number
-        return str(holder.last_item[1])
+        return str(holder.last_item[1]).zfill(len(typed[1]))
 
     def _inline(self, kind: str, value: Any) -> None:
         if kind == "TaskListMarker":

@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from urllib.parse import unquote
 
-from agent.sources.documents import is_document
-from agent.sources.files import split_suffix
+from agent.sources.documents import is_document, is_readable
 from agent.sources.rows import Table, row_key, stated_title
 from agent.sources.tree import Ancestor, FolderTree, name_and_id
 
@@ -110,6 +109,6 @@ class Outline:
                         owners[file] = page
         found: dict[str | None, list[tuple[str, str]]] = defaultdict(list)
         for file, owner in sorted(owners.items()):
-            if owner or split_suffix(file)[1] != ".html":  # An export comes with an index.html.
+            if owner or is_readable(file):
                 found[owner].append((file, file.rpartition("/")[2]))
         return found

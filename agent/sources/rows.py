@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 
+from agent.hldp import one_line
 from agent.sources.markdown import split_properties
 from agent.sources.shapes import UNTITLED
 
 FEW_TEMPLATES = 5
+MOST_VALUES = 200
+"""Of rows with one title. Trying each on each page takes the square of their number."""
 _TITLE = re.compile(r"\s*+# (.*)")
 _NO_WORD = re.compile(r"\]?\((?:\w+://|[^\s(%]*+%)[^\s(]*\)|[\W_]+")
 
@@ -47,6 +50,22 @@ def titles_first(table: Table, titles: Set[str]) -> Table:
         [*(r[at : at + 1] or [""]), *r[:at], *r[at + 1 :]] for r in [table.columns, *table.rows]
     )
     return replace(table, columns=columns, rows=rows)
+
+
+def join_values(table: Table, pages: Mapping[str, str]) -> dict[str, str]:
+    """The pages with each value on one line. Only the CSV file shows where a value ends."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for title, *cells in table.rows:
+        for name, cell in zip(table.columns[1:], cells, strict=False):
+            if "\n" in cell:
+                values[row_key(title)].add(f"{name}: {cell}")
+    joined = {}
+    for file, source in pages.items() if values else ():
+        own = values.get(row_key(stated_title(source)), set())
+        for value in sorted(own, key=len, reverse=True) if len(own) <= MOST_VALUES else ():
+            source = source.replace(f"\n{value}", f"\n{one_line(value)}", 1)
+        joined[file] = source
+    return joined
 
 
 def compare_rows(table: Table, pages: Mapping[str, str]) -> tuple[list[list[str]], list[str]]:

@@ -13,6 +13,7 @@ MAX_NESTING = 40
 STRUCK = "\ufdef"
 """Stands where struck-out text was, until `without_struck` has mended the spaces around it."""
 _STRUCK = re.compile(rf"( ?){STRUCK}[{STRUCK} ]*+")
+_CLAUSE_END = re.compile(r"[.,](?!\w)|[;:!?)\n]|\Z")
 # Links into Notion are ids, and hosted files expire within the hour.
 _NOT_CONTENT = re.compile(
     r"\w+://(?:(?:www|app|file)\.)?notion\.(?:so|com)/.*[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}"
@@ -26,7 +27,7 @@ _PERSONAL_PARAMETER = re.compile(
     re.I,
 )
 _UNWRITABLE = re.compile(r"[\0\ud800-\udfff]")  # Notion lets half an emoji through.
-_EXTERNAL = re.compile(r"(?:https?|ftp)://|mailto:|tel:", re.I)
+_EXTERNAL = re.compile(r"(?!notion:)[a-z][a-z\d+.-]*://|mailto:|tel:", re.I)
 _PAGE_URL = re.compile(
     r"https?://(?:www\.|app\.)?notion\.(?:so|com)/(?:[\w-]{1,100}/)?([\w%-]{1,500})-[0-9a-f]{32}"
     r"(?:[?#][\w=&#%-]*)?",
@@ -52,7 +53,7 @@ def prose(text: str) -> str:
 
 def without_struck(text: str) -> str:
     def gap(match: re.Match[str]) -> str:
-        ends_clause = text[match.end() : match.end() + 1] in ".,;:!?)\n"
+        ends_clause = _CLAUSE_END.match(text, match.end())
         return " " * (" " in match[0] and not ends_clause and match.start() > 0)
 
     return _STRUCK.sub(gap, text)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from agent.sources.files import MARKDOWN, split_suffix
 from agent.sources.ids import split_id
@@ -25,6 +26,7 @@ class Ancestor:
         return bool(self.id) and not self.file
 
 
+@lru_cache(maxsize=1024)
 def name_and_id(file: str) -> tuple[str, str | None]:
     name, id = split_id(split_suffix(file.rpartition("/")[2])[0])
     return name or UNTITLED, id

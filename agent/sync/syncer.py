@@ -13,7 +13,7 @@ from agent.sources.notion.api import Api
 from agent.sync.report import SyncReport
 from agent.sync.run import Options, Progress, SyncRun
 
-CONVERSION = 2
+CONVERSION = 3
 """Raised when the same Notion page would give other HLDP, so that every page is read again."""
 
 

@@ -261,3 +261,23 @@ def test_a_bad_export_is_refused_and_changes_nothing(home, load, content, messag
 def test_an_absolute_entry_lands_inside_the_corpus(home, load):
     load({f"{home.folder}/evil.md": "Text"})
     assert len(home.files()) == 1 and not list(home.folder.glob("evil*"))
+
+
+def test_the_csv_file_shows_where_a_rows_value_ends(home, load):
+    table, row, notes = f"Stock {1:032x}", f"{2:032x}", "Lift it.\nMind: the lid\n\n# Then\n\nrest"
+    load(
+        {
+            f"{table}_all.csv": f'Name,Notes\nBox,"{notes}"\n',
+            f"{table}/Box {row}.md": f"# Box\n\nNotes: {notes}\n\nBody.",
+        }
+    )
+    page = home.pages()[row].page
+    assert page.properties == (("Notes", "Lift it. Mind: the lid # Then rest"),)
+    assert [block.text for block in page.blocks] == ["Body."]
+
+
+def test_every_attachment_that_is_not_read_is_named_unless_it_is_media(load):
+    page = f"Page {1:032x}"
+    files = {f"{page}/{name}": "x" for name in ("a.eml", "b.docm", "c.PNG", "d.mp4")}
+    [report] = load({f"{page}.md": "# Page", **files}).pages
+    assert [problem.split()[1] for problem in report.problems] == ["a.eml:", "b.docm:"]

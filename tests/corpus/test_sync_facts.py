@@ -22,12 +22,12 @@ def test_struck_text_goes_and_numbers_stay(home, notion):
         item("Close", item("Left", list_format="letters"), item("Right")),
         item([old]),
         item("Call"),
-        "Then:",
+        ["Then", text(" or not ", strikethrough=True), "do:"],
         item("Wait", list_start_index=4, list_format="roman"),
     )
     home.sync()
     found = parse(home.text(page))
-    expected = ["It is 550.", "1. Close", "a. Left", "b. Right", "3. Call", "Then:", "iv. Wait"]
+    expected = ["It is 550.", "1. Close", "a. Left", "b. Right", "3. Call", "Then do:", "iv. Wait"]
     assert (found.title, [each.text for each in found.walk()]) == ("400", expected)
 
 
@@ -44,6 +44,9 @@ def test_struck_text_goes_and_numbers_stay(home, notion):
         (2**53, "number", "9007199254740992"),
         (1e-7, "", "0.0000001"),
         (0.1 + 0.2, "", "0.3"),
+        (1200.1 - 1200, "", "0.1"),
+        (1.0000000001, "", "1.0000000001"),
+        (123456789012345.67, "", "123456789012345.67"),
         (0, "euro", "€0"),
     ],
 )
@@ -129,7 +132,7 @@ def test_a_rejected_request_shows_notions_message_and_does_not_blame_the_network
 
 TYPED = r"""plain Wörter 值班 छुट्टी 42 1.5 2019. 40*30*20 __init__.py a_b_c <script> <!-- <b> </b>
 \\files\team\_old C:\1 &amp; 3~5 $5 $x^2$ [a] [b]: a[i](x) #4 a|b ****1234
--->""".split()  # noqa: SIM905
+--> $400 5$ ``` ~~~ t.* > + f(**kw) it`s a[0](1.5)""".split()  # noqa: SIM905
 KINDS = {
     "paragraph": "",
     "heading_2": "## ",

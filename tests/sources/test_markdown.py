@@ -28,6 +28,19 @@ def body(markdown, **options):
             "It is ~~400 ~~550, ~~[old](https://a.example)~~ [~~x~~](https://a.example)",
             "It is 550,",
         ),
+        ("~~$400~~ **$550**, ~~4$~~ 5$, **$5**/**$10**", "$550, 5$, $5/$10"),
+        ("~~~5 days~~ 6 days or ~~ 7~~ 8, level**2**", "6 days or 8, level2"),
+        (
+            "- > 5 days\n- # of lids",
+            "[LIST_ITEM]> 5 days[/LIST_ITEM]\n[LIST_ITEM]# of lids[/LIST_ITEM]",
+        ),
+        (
+            "01. 2. Mai\n\n## Item #",
+            "[LIST_ITEM]01. 2. Mai[/LIST_ITEM]\n[HEADING_2]Item #[/HEADING_2]",
+        ),
+        ("<aside>\n💡 ❌ Parking\n</aside>", "[CALLOUT]❌ Parking[/CALLOUT]"),
+        ("[Share](smb://files/team)", "Share (smb://files/team)"),
+        ("| a | b |\n| --- | --- |\n| |x| | c |", "| a | b |\n| --- | --- |\n| \\|x\\| | c |"),
         ("1. ~~Wait.~~\n2. Go.\n- ~~No approval.~~", "[LIST_ITEM]2. Go.[/LIST_ITEM]"),
         (
             "3. a\n\n7. b\n\n2019. c",
@@ -102,6 +115,8 @@ def test_markdown_becomes_hldp(markdown, hldp):
             "| a | b |\n| --- | --- |\n| 1 | 2 |",
         ),
         ("[a][1]\n\n[1]: https://a.example\n[//]: # (note)", "a (https://a.example)"),
+        ("<style> is one.\n\nIt ends at `</style>`.", "<style> is one.\n\nIt ends at </style>."),
+        ("10<sup>3</sup> <DEL>a</DEL> <s class='x'>b</s> c", "10^3 c"),
         ("<!-- opens one.\n\nText <!-- note -->", "<!-- opens one.\n\nText"),
         ("---\nNo fields here.\n\n---\nText", "No fields here.\n\nText"),
     ],
@@ -118,6 +133,10 @@ TYPED = [
     "Card ending ****1234, phone 138****5678, code **** here.",
     "x**2 + y**2, (a+b)*(c+d)*2, f(*args, **kwargs)",
     "COUNT(*) or COUNT(*) in src/*/a/*.py and **/*.md",
+    "SELECT t.*, u.* FROM logs-* and *-prod",
+    "* * * * * runs f(**kwargs) and g(**options), x**y or a**b",
+    r"It`s in \\files\_old, and that`s __main__",
+    "$$\nx \\\\\n\n1. y\n$$",
     "[Portal]: https://example.com/portal",
     "$$\nx = y \\\\\n- z\n$$",
     "$\\begin{gathered}\na & b \\\\ c & d\n\\end{gathered}\n$",
@@ -128,6 +147,8 @@ TYPED = [
 TYPED_IN_NOTION = [
     r"Use &amp;, \# and \* in _snake_ names, and __slots__",
     "<b>bold</b> <!-- a note --> <script>go()</script> <br> <aside> in a line",
+    "arr[0](1.5), [Draft](v1.2)",
+    "~~~\n\n<details> folds, and\n\n<img src=x> shows.\n\n```js opens code.\n\nEnd",
     "+ 21% VAT\n\n>5 days, handlers[i](event)",
 ]
 

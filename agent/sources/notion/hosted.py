@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import httpx
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
-from agent.sources.documents import is_document
+from agent.sources.documents import is_document, is_readable
 from agent.sources.files import check_size
 from agent.sources.ids import plain_id
 from agent.sources.notion.api import TIMEOUT_SECONDS, Api, RequestFailed
@@ -54,10 +54,10 @@ def _hosted(key: str, value: Json, edited: str) -> Iterator[HostedFile]:
     if url := (value.get("file") or {}).get("url"):
         path = url.partition("?")[0]
         given, stored = writable(value.get("name") or ""), unquote(path.rpartition("/")[2])
-        if not is_document(given) and is_document(stored):  # A file can be renamed in Notion.
+        if not is_readable(given) and is_readable(stored):  # A file can be renamed in Notion.
             given = f"{given}.{stored.rpartition('.')[2]}" if given else stored
-        if is_document(given):
-            yield HostedFile(key, given, url, f"{path} {edited}")
+        if is_document(given) and is_document(stored):
+            yield HostedFile(key, given or stored, url, f"{path} {edited}")
 
 
 class Downloads:

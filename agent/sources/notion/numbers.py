@@ -25,8 +25,7 @@ _CODES = {
 
 def number_text(value: float, format: str) -> str:
     """Nothing is rounded but the noise of binary fractions."""
-    exact = isinstance(value, int) or value.is_integer()
-    number = Decimal(repr(value) if exact else f"{value:.15g}").normalize() + 0
+    number = Decimal(repr(_without_noise(value))).normalize() + 0
     if format == "percent":
         return f"{(number * 100).normalize():f}%"
     if format in ("", "number"):
@@ -38,3 +37,12 @@ def number_text(value: float, format: str) -> str:
     if format in _SYMBOLS:
         return sign + _SYMBOLS[format] + amount
     return f"{sign}{amount} {_CODES.get(format, format.replace('_', ' '))}"
+
+
+def _without_noise(value: float) -> float:
+    if isinstance(value, int) or abs(value) > 1e12:
+        return value
+    # A difference keeps the noise of its larger terms: 100.1 - 100 is 0.09999999999999432.
+    short = round(value, 6)
+    is_noise = short and abs(value - short) < 1e-9 and len(repr(value).lstrip("-0.")) > 12
+    return short if is_noise else float(f"{value:.15g}")

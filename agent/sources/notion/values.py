@@ -35,9 +35,9 @@ def _address(item: Json) -> str | None:
 
 
 def _span(item: Json, names: Names) -> str:
-    if (item.get("annotations") or {}).get("strikethrough"):
-        return STRUCK
     text: str = item.get("plain_text") or (item.get("text") or {}).get("content") or ""
+    if (item.get("annotations") or {}).get("strikethrough"):
+        return STRUCK + " " * (text != text.strip())  # Its spaces may part the words around it.
     if item.get("type") == "equation":
         return f"${item['equation']['expression']}$"
     if item.get("type") != "mention":
