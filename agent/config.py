@@ -32,7 +32,7 @@ from agent.storage import decode
 
 FILE_NAME = "config.json"
 EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
-READER_MODEL = "deepset/roberta-base-squad2"
+READER_MODEL = "google/flan-t5-large"
 RERANKER_MODEL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 

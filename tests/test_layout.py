@@ -22,7 +22,17 @@ MAY_IMPORT = {
     "exam": {"runs", "sources", "model", "lessons"},
     "export": {"runs", "model", "torch"},
     "search": {"hldp", "runs", "sources", "redact", "corpus", "model", "torch"},
-    "answer": {"hldp", "runs", "sources", "redact", "corpus", "model", "lessons", "search", "torch"},
+    "answer": {
+        "hldp",
+        "runs",
+        "sources",
+        "redact",
+        "corpus",
+        "model",
+        "lessons",
+        "search",
+        "torch",
+    },
     "pipeline": {
         *("hldp", "runs", "sources", "corpus", "sync", "model", "training"),
         *("lessons", "exam", "export", "redact", "search", "answer"),

@@ -55,7 +55,9 @@ def test_init_demo_train_and_serve_work_from_the_wheel(installed, tmp_path, tiny
     with subprocess.Popen([installed, "serve"], stdout=subprocess.PIPE, **options) as daemon:
         try:
             url = daemon.stdout.readline().split()[1]
+            token = daemon.stdout.readline().partition("?token=")[2].strip()
             with httpx.Client(base_url=url, trust_env=False, timeout=120) as http:
+                http.headers["Authorization"] = f"Bearer {token}"
                 assert "<title>" in http.get("/").text
                 files = [f"/static/{file.name}" for file in (ROOT / "dashboard/static").iterdir()]
                 assert all(http.get(path).is_success for path in [*files, "/charts/uPlot.iife.js"])

@@ -1,5 +1,6 @@
 """From a question and the conversation before it to an answer."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,21 +11,27 @@ from functools import cached_property
 import numpy as np
 
 from agent.answer import intents, memory, ranking
+from agent.answer.database.choosing import Databases
+from agent.answer.expected import names_in
+from agent.answer.intents import Request
 from agent.answer.models import Models
-from agent.answer.rows import Databases
 from agent.answer.types import Answer, Show, Source, Turn
 from agent.answer.writing import write
 from agent.config import Config
-from agent.model.prompt import LONGEST_ANSWER, checked_question, prompt
+from agent.model.prompt import LONGEST_ANSWER, answer_tokens, checked_question, prompt
 from agent.runs.models import current_model
-from agent.search import hybrid
-from agent.search.index import SearchIndex, corpus_folder, open_index
+from agent.search import hybrid, keywords
+from agent.search.index import IndexedSection, SearchIndex, corpus_folder, open_index
 from agent.search.keywords import stems
+from agent.search.sections import LIST_SIZE, is_outline, size
 from agent.search.vectors import VectorIndex, Vectors
 
 EXCERPTS = 3
 """How many sections a chat model is given."""
-_CONTEXT_TURNS = 3
+
+
+def _discard(piece: str) -> None:
+    pass
 
 
 @contextmanager
@@ -47,7 +54,7 @@ class Answerer:
         )
         self._databases = Databases(self.index, self._likeness)
         self._next_update = 0.0
-        vars(self).pop("_vectors", None)
+        vars(self).pop("vectors", None)
         self.refresh()
 
     def refresh(self) -> None:
@@ -68,11 +75,11 @@ class Answerer:
         self.models.follow_device()
 
     def warm_up(self) -> None:
-        _ = self._vectors, self.models.reader, self.models.chat
+        _ = self.vectors, self.models.reader, self.models.chat
 
     def index_vectors(self, seconds: float) -> int:
         """Embed sections for about that long. Gives how many remain."""
-        return self._vectors.fill(seconds) if self._vectors else 0
+        return self.vectors.fill(seconds) if self.vectors else 0
 
     def search(self, query: str, count: int) -> list[Source]:
         return [Source.of(hit.section) for hit in self._search([checked_question(query)], count)]
@@ -82,7 +89,7 @@ class Answerer:
         question: str,
         history: Sequence[Turn] = (),
         closed_book: bool = False,
-        show: Show = lambda piece: None,
+        show: Show = _discard,
     ) -> Answer:
         question = checked_question(question)
         if reply := intents.small_talk(question):
@@ -95,58 +102,92 @@ class Answerer:
         return answer
 
     def _from_pages(self, question: str, history: Sequence[Turn]) -> Answer:
-        own = intents.without_greeting(question)
-        if intents.asks_what_changed(own):
+        in_context = self.request(question, history)
+        if intents.asks_what_changed(in_context.own):
             return Answer(question, "refused")
-        earlier = _context(history)
-        follows = bool(earlier) and intents.is_follow_up(own)
-        answer = self._answer(own, earlier if follows else None)
-        if earlier and not follows and not answer.supported and len(stems(own)) <= 3:
-            answer = self._answer(own, earlier)  # A short question may follow on without a sign.
+        follows = intents.is_follow_up(in_context.own)
+        answer = self._answer(in_context if follows else Request(in_context.own))
+        short = len(stems(in_context.own)) <= 2  # Such a one may follow on without a sign.
+        if in_context.earlier and short and not (follows or answer.supported):
+            answer = self._answer(in_context)
         return replace(answer, question=question)
 
-    def _answer(self, own: str, earlier: str | None) -> Answer:
-        subject = intents.summary_subject(own)
-        asked = f"{earlier} {own}" if earlier else own
-        hits = self.find(subject or own, earlier)
-        found = list(dict.fromkeys(hit.section.identity for hit in hits))
-        if not subject and (rows := self._databases.answer(own, earlier, found, self.today())):
-            firsts = (
-                section
-                for page in rows.identities
-                for section in self.index.page_sections(page)[:1]
+    def request(self, question: str, history: Sequence[Turn]) -> Request:
+        """The company's name is in so many sections that it would only draw the search to them."""
+        request = Request.of(question, history)
+        names = {name: stems(name)[:1] for name in names_in(f"a {request.own}")}
+        counts = keywords.counts(
+            self.index.db, self.index.top_stems() & {s for own in names.values() for s in own}
+        )
+        common = max(20, min(self.index.section_count() // 8, 5000))
+        own = request.own
+        for name in (
+            name for name, stem in names.items() if stem and counts.get(stem[0], 0) > common
+        ):
+            own = re.sub(rf" (?:at|in|according to) {name}(?=\W*$)", "", own)
+            own = re.sub(
+                rf"\b{name}\b(?! [A-Z])", "the company", re.sub(rf"\b{name}['’]s", "our", own)
             )
+        return replace(request, own=own)
+
+    def _answer(self, request: Request) -> Answer:
+        own, hits = request.own, self.find(request)
+        pages = list(dict.fromkeys(hit.section.identity for hit in hits))
+        if not request.is_summary and (
+            rows := self._databases.answer(own, request.earlier, pages, self.today())
+        ):
+            firsts = (s for page in rows.identities for s in self.index.page_sections(page)[:1])
             return Answer(own, "rows", rows.text, list(map(Source.of, firsts)))
-        ranked = ranking.rank(subject or asked, subject or own, hits, self.index, self.models)
-        sections = [candidate.section for candidate in ranked if candidate.score > 0]
-        if not sections:
-            return Answer(own, "refused")
-        best = Source.of(sections[0])
-        if part := intents.checklist_part(own, best.text):
-            return Answer(own, "quoted", part, [best])
-        if chat := self.models.chat:
-            others = (
-                c.section for c in ranked if c.section != sections[0] and c.section.standing >= 0
+
+        ranked = self.rank(request, hits)
+        if self.models.recalls_quickly and not any(each.score > 0 for each in ranked):
+            # What the model recalls is in the page's own words, which makes it a second query.
+            asked = request.query
+            recalled = self.models.trained.stream_line(
+                prompt(asked), answer_tokens(asked), _discard
             )
-            excerpts = [best, *map(Source.of, others)][:EXCERPTS]
-            if written := write(chat, own, asked, excerpts):
+            ranked = self.rank(request, self.find(request, recalled))
+        if not (best := next((each.section for each in ranked if each.score > 0), None)):
+            return Answer(own, "refused")
+
+        source = Source.of(self._opening(best, request) if request.is_summary else best)
+        if part := intents.checklist_part(own, source.text):
+            return Answer(own, "quoted", part, [source])
+        if chat := self.models.chat:
+            others = (c.section for c in ranked if c.section != best and c.section.standing >= 0)
+            asked = f"{request.earlier} {own}" if request.earlier else own
+            if written := write(chat, own, asked, [source, *map(Source.of, others)][:EXCERPTS]):
                 return written
-        return Answer(own, "quoted", best.text, [best])
+        return Answer(own, "quoted", source.text, [source])
 
-    def find(self, own: str, earlier: str | None) -> list[hybrid.Hit]:
-        queries = [f"{earlier} {own}", own] if earlier else [own]
-        if self.models.recalls_quickly:
-            from agent.model.inference import recall
+    def find(self, request: Request, recalled: str = "") -> list[hybrid.Hit]:
+        queries = dict.fromkeys(filter(None, [request.query, request.subject, recalled]))
+        return self._search(list(queries), ranking.RERANKED)
 
-            # What the model recalls is in the page's own words.
-            queries += filter(None, recall(self.models.trained, queries[:1]))
-        return self._search(queries, ranking.RERANKED)
+    def rank(self, request: Request, hits: Sequence[hybrid.Hit]) -> list[ranking.Candidate]:
+        return ranking.rank(request, hits, self.index, self.models)
+
+    def _opening(self, best: IndexedSection, request: Request) -> IndexedSection:
+        """For a summary: the start of the page, or of the heading if that names the subject."""
+        named = set(stems(request.subject)) & set(stems(best.heading)) - set(stems(best.title))
+        sections = self.index.page_sections(best.identity)
+        sections = [each for each in sections if not named or each.heading == best.heading] or [
+            best
+        ]
+        sections = [each for each in sections if not is_outline(each.text)] or sections
+        lines: list[str] = []
+        for section in sections:
+            new = [line for line in section.text.split("\n") if line not in lines]
+            if lines and size("\n".join(lines + new)) > LIST_SIZE:
+                break
+            lines += new
+        return replace(sections[0], text="\n".join(lines))
 
     def _from_memory(self, question: str, show: Show) -> Answer:
         # A model that knows a removed page may say only what a remaining page says too.
         open_to_show = self.models.may_recite
         said = self.models.trained.stream_line(
-            prompt(question), LONGEST_ANSWER, show if open_to_show else lambda piece: None
+            prompt(question), LONGEST_ANSWER, show if open_to_show else _discard
         )
         section = memory.section_saying(said, self.index, self.config)
         if not (section or open_to_show):
@@ -157,14 +198,12 @@ class Answerer:
             hits = [
                 hit for hit in self._search([question], ranking.RERANKED) if hit.section == section
             ]
-            if any(
-                c.score > 0 for c in ranking.rank(question, question, hits, self.index, self.models)
-            ):
+            if any(c.score > 0 for c in self.rank(Request(question), hits)):
                 return Answer(question, "memory", said, [Source.of(section)])
         return Answer(question, "memory", said)
 
     @cached_property
-    def _vectors(self) -> VectorIndex | None:
+    def vectors(self) -> VectorIndex | None:
         name = self.config.answer.embedding_model
         return (
             VectorIndex(self.index.db, name, self._embed) if name and self.models.embedder else None
@@ -175,8 +214,8 @@ class Answerer:
         return self.models.embedder(texts)
 
     def _search(self, queries: Sequence[str], count: int) -> list[hybrid.Hit]:
-        embedded = list(self._embed(queries)) if self._vectors else []
-        return hybrid.search(self.index, self._vectors, queries, embedded, count)
+        embedded = list(self._embed(queries)) if self.vectors else []
+        return hybrid.search(self.index, self.vectors, queries, embedded, count)
 
     def _likeness(self, word: str, others: Sequence[str]) -> list[float]:
         if not self.models.embedder:
@@ -187,14 +226,3 @@ class Answerer:
         if new := list({word, *others} - known.keys()):
             known.update(zip(new, self._embed(new), strict=True))
         return [float(np.dot(known[word], known[other])) for other in others]
-
-
-def _context(history: Sequence[Turn]) -> str | None:
-    """The questions that a follow-up rests on: back to the last that stood by itself."""
-    asked = [turn.question for turn in history if not intents.small_talk(turn.question)]
-    chain: list[str] = []
-    for question in reversed(asked[-_CONTEXT_TURNS:]):
-        chain.insert(0, question[-300:].encode(errors="replace").decode())
-        if not intents.is_follow_up(question):
-            break
-    return " ".join(chain) or None

@@ -1,9 +1,13 @@
 """What kind of message a question is, as far as its wording tells."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from agent.answer.types import Turn
 from agent.words import is_chinese, keywords
 
+_CONTEXT_TURNS = 3
 _SMALL_TALK = {
     "thanks": r"thanks?|thank you|thx|ty|cheers|appreciated?|danke|merci"
     r"|gracias|bedankt|[谢多感]谢|辛苦|ありがとう(?:ございま[すし]た?)?",
@@ -67,6 +71,39 @@ _UNDONE = re.compile(
 _DONE = re.compile(r"(?i)\b(?:done|finished|completed?|ticked|checked|already)\b|已经?|做完|完成")
 
 
+@dataclass(frozen=True)
+class Request:
+    own: str
+    """The question, less any greeting."""
+    earlier: str | None = None
+    """The questions that it follows on."""
+
+    @classmethod
+    def of(cls, question: str, history: Sequence[Turn] = ()) -> "Request":
+        """`earlier` goes back to the last question that stood by itself."""
+        asked = [turn.question for turn in history if not small_talk(turn.question)]
+        chain: list[str] = []
+        for earlier in reversed(asked[-_CONTEXT_TURNS:]):
+            chain.insert(0, earlier[-300:].encode(errors="replace").decode())
+            if not is_follow_up(earlier):
+                break
+        return cls(_GREETING.sub("", question) or question, " ".join(chain) or None)
+
+    @property
+    def subject(self) -> str:
+        """What is to be summed up, or else the whole question."""
+        rest = _SUMMARY.sub(" ", self.own).strip(" ?.？。:,")
+        return rest if _SUMMARY.search(self.own) and keywords(rest) else self.own
+
+    @property
+    def is_summary(self) -> bool:
+        return self.subject != self.own
+
+    @property
+    def query(self) -> str:
+        return f"{self.earlier} {self.subject}" if self.earlier else self.subject
+
+
 def small_talk(message: str) -> str | None:
     """The reply, if the message is a greeting or the like and nothing more."""
     rest, kinds = message.casefold().replace("’", "'").strip(" .!?"), []
@@ -78,17 +115,8 @@ def small_talk(message: str) -> str | None:
     return _REPLIES[kinds[0]][is_chinese(message)]
 
 
-def without_greeting(question: str) -> str:
-    return _GREETING.sub("", question) or question
-
-
 def is_follow_up(question: str) -> bool:
     return bool(_FOLLOWS.search(question)) or len(keywords(question)) < 2 - is_chinese(question)
-
-
-def summary_subject(question: str) -> str | None:
-    subject, count = _SUMMARY.subn(" ", question)
-    return subject.strip(" ?.？。:,") if count and keywords(subject) else None
 
 
 def asks_what_changed(question: str) -> bool:

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     from agent.model.inference import InferenceModel
 
 logger = logging.getLogger(__name__)
+_LEAST_GPU_BYTES = 4 * 2**30
 _LOADED = ("device", "embedder", "reranker", "reader", "chat", "trained")
 
 
 class Models:
     def __init__(self, config: Config) -> None:
         self._config, self._output = config, config.training.output_dir
-        self.gpu_allowed = True
+        self.gpu_allowed, self.recall_on_cpu = True, False
         self.run: Run | None = None
         self.may_recite = True
         """The current model holds no removed page."""
@@ -48,15 +49,22 @@ class Models:
 
             release_memory()
 
-    def _choose_device(self) -> "torch.device":
+    def _has_gpu(self) -> bool:
         import torch
 
+        return self._config.training.device != "cpu" and torch.cuda.is_available()
+
+    def _choose_device(self) -> "torch.device":
         from agent.model.base import pick_device
+        from agent.model.memory import free_memory
 
         beats = self._output.glob("runs/*/heartbeat")
         training = any(time.time() - modified(beat) < SILENT_SECONDS for beat in beats)
-        usable = self.gpu_allowed and not training and torch.cuda.is_available()
-        return pick_device(self._config.training.device if usable else "cpu")
+        if self.gpu_allowed and not training and self._has_gpu():
+            device = pick_device(self._config.training.device)
+            if self.on_gpu or free_memory(device) > _LEAST_GPU_BYTES:
+                return device
+        return pick_device("cpu")
 
     @cached_property
     def device(self) -> "torch.device":
@@ -106,15 +114,18 @@ class Models:
     @property
     def recalls_quickly(self) -> bool:
         """Whether a second query is worth its time. On a CPU it takes longer than all the rest."""
-        return bool(self.run) and self.on_gpu
+        return bool(self.run) and (self.on_gpu or self.recall_on_cpu)
 
     @cached_property
     def chat(self) -> "Chat | None":
         from agent.answer.chat import load_chat
 
         run = self.run if self.may_recite else None
-        return load_chat(self._config, self.device if self._needs_device() else None, run)
+        return load_chat(self._config, self._chat_device(), run)
 
-    def _needs_device(self) -> bool:
+    def _chat_device(self) -> "torch.device | None":
+        """A chat model runs on a CPU only by choice, never because the GPU is taken."""
         settings = self._config.answer
-        return not settings.base_url and bool(settings.model or self.on_gpu)
+        if settings.base_url or not (settings.model or self.on_gpu):
+            return None
+        return self.device if self.device.type == "cuda" or not self._has_gpu() else None

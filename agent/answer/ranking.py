@@ -1,62 +1,70 @@
 """Which section answers a question, if any does: a weighted sum of a few kinds of evidence."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from agent.answer.intents import checklist_part
+from agent.answer import expected
+from agent.answer.intents import Request, checklist_part
 from agent.answer.models import Models
-from agent.lessons.spans import spans
 from agent.search import keywords
 from agent.search.hybrid import Hit
 from agent.search.index import IndexedSection, SearchIndex
-from agent.search.sections import size
+from agent.search.sections import is_outline, size
 from agent.search.vectors import embedded_text
 from agent.words import FUNCTION_WORDS, is_chinese, words
 
-RERANKED = 16
-READ = 4
-# From `python -m benchmarks.asking fit`. A section answers if its sum is above 0.
-WEIGHTS: Mapping[str, float] = {
-    "bias": -8.0,
-    "reranker": 0.4,
-    "similarity": 7.0,
-    "length": 0.6,
-    "reader": 0.23,
+RERANKED = 20
+READ = (2, 3)
+"""How many sections the reader gets, and how many more if none of those is `SURE`."""
+SURE = 2.0
+
+# From `python -m benchmarks.fit_ranking tune`, with 0.15 added to the bias and 0.3 to chinese.
+# A section answers if its sum is above 0.
+SHORTLIST_WEIGHTS = {
+    "reranker": 0.86,
+    "similarity": 6.79,
+    "rank": 25.8,
+    "length": 0.52,
+    "link": 5.82,
+    "list": 0.81,
+    "checklist": 6.8,
+    "lacks_kind": -2.1,
+    "own_words": 0.46,
+    "titled": 2.67,
 }
-KEYWORD_WEIGHTS: Mapping[str, float] = {
+WEIGHTS = {
+    "bias": -1.77,
+    "reranker": 0.26,
+    "similarity": 3.02,
+    "rank": 14.17,
+    "length": 0.32,
+    "reader": 0.77,
+    "read": -1.3,
+    "unread_reranker": 0.44,
+    "lacks_kind": -3.52,
+    "lacks_name": -0.82,
+    "link": 2.35,
+    "list": 1.17,
+    "checklist": 3.05,
+    "chinese": 0.6,
+    "follows": -2.46,
+    "own_words": 4.72,
+    "summary": -0.21,
+    "titled": 4.29,
+}
+# Without the reranker, nearly all of the question's words have to be there.
+KEYWORD_WEIGHTS = {
     "bias": -6.0,
     "coverage": 10.0,
-    "lacks_kind": -3.0,
+    "lacks_kind": -5.0,
     "rank": 5.0,
+    "follows": 1.0,
+    "checklist": 2.0,
 }
-"""Without the reranker."""
 STANDING = {-1: -3.0, 0: 0.0, 1: 0.3}
 """Orders the sections that answer."""
 _TYPICAL_SIMILARITY = 0.45
-_AMOUNT = (
-    r"\d|\b(?:one|once|twice|half|two|three|four|five|six|seven|eight"
-    r"|nine|ten|twelve|free|unlimited)\b|[一两二三四五六七八九十百千万半]|免费"
-)
-_ASKS_FOR = {
-    r"\bhow (?:many|much|long|old|big|large|far)\b|\b(?:percent\w*|number"
-    r"|price|cost|fee|rate|budget|allowance|limit)\b|多少|多久|多长|几": _AMOUNT,
-    r"\bhow much\b(?! time| notice| holiday| leave| vacation)"
-    r"|\b(?:price|budget|allowance|salary of)\b|多少钱": r"[€$£¥%元块]|euro|dollar|pound"
-    r"|free|免费|\d{3}|\d,\d",
-    r"\bpercent|百分": r"%|percent|百分|成",
-    r"\bwhat time\b|几点": r"\d[:.]\d\d|\d ?(?:[ap]m|o' ?clock|点)"
-    r"|noon|midnight|[一二三四五六七八九十两]点",
-    r"\b(?:link|url|website)\b|链接|网址": r"https?://|www\.|\w\.[a-z]{2,4}\b",
-    r"\bphone number\b|电话": r"\d[\d -]{2,}\d",
-}
-_ASKS_FOR_LINK = re.compile(r"(?i)\b(?:link|url|website|site|form|where (?:can|do))\b|链接|网址")
-_ASKS_FOR_LIST = re.compile(
-    r"(?i)\b(?:how (?:do|can|should|to)|steps|what (?:are|do i"
-    r"|should)|which \w+s|list)\b|怎么|如何|哪些|流程|步骤"
-)
-_ASKS_FOR_NAME = re.compile(r"(?i)\b(?:who|called|name)\b")
 _FRAMING = frozenset(keywords.stems("long often name called known kind tell explain get need"))
 
 
@@ -67,85 +75,97 @@ class Candidate:
 
     @property
     def score(self) -> float:
-        weights = WEIGHTS if "reranker" in self.evidence else KEYWORD_WEIGHTS
+        return self.weighed(WEIGHTS if "reranker" in self.evidence else KEYWORD_WEIGHTS)
+
+    def weighed(self, weights: Mapping[str, float]) -> float:
         return sum(weight * self.evidence.get(name, 0) for name, weight in weights.items())
 
 
 def rank(
-    question: str, own: str, hits: Sequence[Hit], index: SearchIndex, models: Models
+    request: Request, hits: Sequence[Hit], index: SearchIndex, models: Models
 ) -> list[Candidate]:
-    """The best first. `question` holds what a follow-up refers to, and `own` is its own words."""
-    counts, total = keywords.counts(index.db, keywords.stems(own)), index.section_count()
+    """The best few, the best first."""
+    found = shortlist(request, hits, index, models)
+    if models.reranker:
+        found = found[: sum(READ)]
+        for start, end in ((0, READ[0]), (READ[0], sum(READ))):
+            _read(request, found[start:end], models)
+            if any(c.score + STANDING[c.section.standing] > SURE for c in found[:end]):
+                found = found[:end]
+                break
+    return sorted(found, key=lambda c: -c.score - STANDING[c.section.standing])
+
+
+def shortlist(
+    request: Request, hits: Sequence[Hit], index: SearchIndex, models: Models
+) -> list[Candidate]:
+    counts, total = (
+        keywords.counts(index.db, keywords.stems(request.subject)),
+        index.section_count(),
+    )
+    # In a tiny corpus every word would seem common.
     rarities = {t: keywords.rarity(n, total + 20) for t, n in counts.items() if t not in _FRAMING}
-    found = [Candidate(hit.section, _evidence(own, hit, rarities)) for hit in hits]
+    names = set(keywords.stems(" ".join(expected.names_in(request.own)))) - index.top_stems()
+    if expected.wants_detail(request.own) and not request.is_summary:
+        hits = [hit for hit in hits if not is_outline(hit.section.text)]
+    found = [Candidate(hit.section, _evidence(request, hit, rarities, names)) for hit in hits]
     if found and models.reranker:
-        for candidate, score in zip(found, models.reranker(question, _texts(found)), strict=True):
-            candidate.evidence["reranker"] = score
-        found = sorted(found, key=_merit, reverse=True)[:READ]
-        readable = [c for c in found if _is_english(question) and not is_chinese(c.section.text)]
-        if readable and models.reader:
-            for candidate, (span, margin) in zip(
-                readable, models.reader(question, _texts(readable)), strict=True
-            ):
-                candidate.evidence.update(_reading(own, span, margin))
-    return sorted(found, key=_merit, reverse=True)
+        for each, score in zip(found, models.reranker(request.query, _texts(found)), strict=True):
+            each.evidence.update(reranker=score, unread_reranker=score)
+    return sorted(found, key=lambda c: -c.weighed(SHORTLIST_WEIGHTS) - STANDING[c.section.standing])
 
 
-def _merit(candidate: Candidate) -> float:
-    return candidate.score + STANDING[candidate.section.standing]
+def _read(request: Request, candidates: Sequence[Candidate], models: Models) -> None:
+    """The reader knows English only, and judges questions, not subjects."""
+    if request.is_summary or not _is_english(request.query):
+        return
+    readable = [each for each in candidates if _is_latin(each.section.text)]
+    if readable and models.reader:
+        for each, odds in zip(
+            readable, models.reader(request.query, _texts(readable)), strict=True
+        ):
+            each.evidence.update(read=1, reader=odds, unread_reranker=0)
 
 
 def _texts(candidates: Sequence[Candidate]) -> list[str]:
     return [embedded_text(c.section.title, c.section.heading, c.section.text) for c in candidates]
 
 
+def _is_latin(text: str) -> bool:
+    letters = [letter for letter in text if letter.isalpha()]
+    return sum(letter <= "\u024f" for letter in letters) >= 0.9 * len(letters)
+
+
 def _is_english(question: str) -> bool:
     own = [word.casefold() for word in words(question)]
-    return all(map(str.isascii, filter(str.isalpha, own))) and not FUNCTION_WORDS.isdisjoint(own)
+    return _is_latin(question) and not FUNCTION_WORDS.isdisjoint(own)
 
 
-def _lacks_kind(question: str, text: str) -> bool:
-    """Whether the question asks for an amount, a time or a link, and the text has none."""
-    return any(
-        re.search(asks, question, re.I) and not re.search(gives, text, re.I)
-        for asks, gives in _ASKS_FOR.items()
-    )
+def _evidence(
+    request: Request, hit: Hit, rarities: Mapping[str, float], names: set[str]
+) -> dict[str, float]:
+    def share_in(text: str) -> float:
+        held = rarities.keys() & keywords.stems(text)
+        return sum(rarities[term] for term in held) / (sum(rarities.values()) or 1)
 
-
-def _evidence(question: str, hit: Hit, rarities: Mapping[str, float]) -> dict[str, float]:
-    section = hit.section
-    held = set(keywords.stems(f"{section.path} {section.heading} {section.text}"))
-    items = len(re.findall(r"(?m)^\s*(?:-|\d+\.) ", section.text))
+    section, own = hit.section, request.own
+    place = f"{section.path} {section.title} {section.heading}"
+    coverage = share_in(f"{place} {section.text}")
     return {
-        "bias": 1.0,
+        "bias": 1,
         "rank": hit.score,
         "similarity": _TYPICAL_SIMILARITY if hit.similarity is None else hit.similarity,
-        "coverage": sum(r for t, r in rarities.items() if t in held)
-        / (sum(rarities.values()) or 1),
+        "coverage": coverage,
         "length": math.log(20 + size(section.text)) - 5,
-        "lacks_kind": _lacks_kind(question, section.text),
-        "link": bool(_ASKS_FOR_LINK.search(question)) and "://" in section.text,
-        "list": bool(_ASKS_FOR_LIST.search(question)) and items > 1,
-        "checklist": checklist_part(question, section.text) is not None,
-        "wants_fact": any(re.search(asks, question, re.I) for asks in _ASKS_FOR),
-    }
-
-
-def _reading(question: str, span: str, margin: float) -> dict[str, float]:
-    new = set(keywords.stems(span)) - set(keywords.stems(question))
-    named = any(kind in ("name", "person") for *_, kind in spans(f"a {span}"))
-    wrong = (
-        not new
-        or _lacks_kind(question, span)
-        or (bool(_ASKS_FOR_NAME.search(question)) and not named)
-    )
-    short = bool(_ASKS_FOR_NAME.search(question)) or any(
-        re.search(a, question, re.I) for a in _ASKS_FOR
-    )
-    margin = max(-12.0, margin)
-    return {
-        "read": 1.0,
-        "reader": margin,
-        "reader_on_fact": margin * short,
-        "wrong_span": wrong and short,
+        "lacks_kind": expected.lacks_kind(own, f"{section.heading}\n{section.text}"),
+        "link": expected.gives_link(own, section.text),
+        "list": expected.gives_list(own, section.text),
+        "checklist": checklist_part(own, section.text) is not None,
+        "lacks_name": _is_latin(section.text)
+        and not names <= set(keywords.stems(f"{place} {section.text}")),
+        "chinese": is_chinese(section.text) and is_chinese(own),
+        "follows": bool(request.earlier),
+        "own_words": bool(request.earlier) * coverage,
+        "summary": request.is_summary,
+        "titled": request.is_summary * share_in(place),
     }

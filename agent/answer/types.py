@@ -34,7 +34,10 @@ class Source:
 
     @classmethod
     def of(cls, section: IndexedSection) -> "Source":
-        return cls(section.identity, section.title, section.heading, section.file, section.text)
+        title = section.title + " (archived)" * (
+            section.standing < 0 and "rchived" not in section.title
+        )
+        return cls(section.identity, title, section.heading, section.file, section.text)
 
     @property
     def url(self) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,7 @@ def register(add: AddCommand) -> None:
 def ask(args: Namespace) -> None:
     """Answer a question from the pages, and show the sources."""
     from agent.answer.types import Turn
+    from agent.corpus.sync_index import last_synced
     from agent.model.prompt import checked_question
 
     def stream(text: str) -> None:
@@ -43,6 +45,12 @@ def ask(args: Namespace) -> None:
     questions = _typed() if args.question is None else [checked_question(args.question)]
     history: list[Turn] = []
     with _answerer(args.settings) as answerer:
+        if synced := last_synced(answerer.index.folder):
+            print(
+                "The pages were synced on "
+                f"{time.strftime('%a %d %b %H:%M', time.localtime(synced))}.",
+                file=sys.stderr,
+            )
         for number, question in enumerate(questions):
             if number:
                 answerer.refresh()

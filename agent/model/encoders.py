@@ -9,24 +9,32 @@ import torch
 from numpy.typing import NDArray
 from transformers import (
     AutoModel,
-    AutoModelForQuestionAnswering,
+    AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
 )
 
 from agent.model.base import compute_dtype
+from agent.model.heap import reuse_freed_memory
 
-MOST_TOKENS = 320
-_SPAN_TOKENS = 40
+MOST_TOKENS = 384
+_READING_TASK = (
+    'Read this and answer the question. If the question is unanswerable, say "unanswerable".'
+)
 
 
 class _Encoder:
     loader: Any
 
     def __init__(self, folder: Path, device: torch.device) -> None:
+        if device.type == "cpu":
+            reuse_freed_memory()
         # A page that spells "</s>" must not end its own text.
         self._tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
         self._model = self.loader.from_pretrained(folder, dtype=compute_dtype(device)).to(device)
+
+    def _run(self, inputs: Any) -> Any:
+        return self._model(**inputs)
 
     def _outputs(self, *columns: Sequence[str]) -> Iterator[tuple[list[int], Any, Any]]:
         """Each batch's places, inputs and outputs. Batches hold texts of like length."""
@@ -41,8 +49,8 @@ class _Encoder:
             rows = {name: [values[at] for at in places] for name, values in encoded.items()}
             inputs = self._tokenizer.pad(rows, return_tensors="pt").to(self._model.device)
             with torch.inference_mode():
-                outputs = self._model(**inputs)
-            yield places, (encoded, inputs), outputs
+                outputs = self._run(inputs)
+            yield places, inputs, outputs
 
 
 class Embedder(_Encoder):
@@ -52,7 +60,7 @@ class Embedder(_Encoder):
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
         vectors = np.empty((len(texts), self._model.config.hidden_size), np.float32)
-        for places, (_, inputs), outputs in self._outputs(texts):
+        for places, inputs, outputs in self._outputs(texts):
             sums = (outputs.last_hidden_state.float() * inputs["attention_mask"][..., None]).sum(1)
             vectors[places] = torch.nn.functional.normalize(sums, dim=1).cpu().numpy()
         return vectors
@@ -72,24 +80,23 @@ class Reranker(_Encoder):
 
 
 class Reader(_Encoder):
-    """An extractive model trained on SQuAD 2.0, which has questions with no answer."""
+    """A Flan-T5 model, which was taught to say when a text leaves a question unanswered."""
 
-    loader = AutoModelForQuestionAnswering
+    loader = AutoModelForSeq2SeqLM
 
-    def __call__(self, question: str, texts: Sequence[str]) -> list[tuple[str, float]]:
-        """Each text's best span, and how far its logit is above that of no answer."""
-        found = [("", 0.0)] * len(texts)
-        for places, (encoded, _), outputs in self._outputs([question] * len(texts), texts):
-            logits = zip(
-                outputs.start_logits.float().cpu(), outputs.end_logits.float().cpu(), strict=True
-            )
-            for at, (starts, ends) in zip(places, logits, strict=True):
-                inside = [place for place, part in enumerate(encoded.sequence_ids(at)) if part]
-                spans = starts[inside, None] + ends[inside]
-                allowed = torch.ones_like(spans).triu().tril(_SPAN_TOKENS).bool()
-                best = spans.masked_fill(~allowed, -torch.inf).flatten().max(0)
-                first, last = (inside[i] for i in divmod(int(best.indices), len(inside)))
-                offsets = encoded.encodings[at].offsets
-                margin = float(best.values - starts[0] - ends[0])
-                found[at] = texts[at][offsets[first][0] : offsets[last][1]], margin
-        return found
+    def _run(self, inputs: Any) -> Any:
+        ids = inputs["input_ids"]
+        start = torch.full_like(ids[:, :1], self._model.config.decoder_start_token_id)
+        return self._model(ids, inputs["attention_mask"], decoder_input_ids=start, use_cache=False)
+
+    def __call__(self, question: str, texts: Sequence[str]) -> list[float]:
+        """For each text, the log odds that the reply would start with anything else."""
+        refusal = self._tokenizer("unanswerable")["input_ids"][0]
+        prompts = [f"{_READING_TASK}\n\n{text[:900]}\n\n{question[-300:]}" for text in texts]
+        odds = np.empty(len(texts))
+        for places, _, outputs in self._outputs(prompts):
+            logits = outputs.logits[:, 0].to("cpu", torch.float32, copy=True)
+            refuses = logits[:, refusal].clone()
+            logits[:, refusal] = -torch.inf
+            odds[places] = (logits.logsumexp(1) - refuses).numpy()
+        return list(map(float, odds))

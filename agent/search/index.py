@@ -27,10 +27,10 @@ BEGIN IMMEDIATE;
 CREATE TABLE state (model, generation, purge_due);
 INSERT INTO state VALUES (NULL, 0, 0);
 CREATE TABLE pages (
-    id INTEGER PRIMARY KEY, identity UNIQUE, stamp, file, error, title, path, standing, is_row
+    id INTEGER PRIMARY KEY, identity UNIQUE, stamp, file, error, title, path, standing
 );
 CREATE TABLE texts (page INTEGER PRIMARY KEY, text);
-CREATE TABLE sections (id INTEGER PRIMARY KEY, page, digest, pending, overview, heading, text);
+CREATE TABLE sections (id INTEGER PRIMARY KEY, page, digest, pending, heading, text);
 CREATE INDEX section_pages ON sections (page);
 CREATE INDEX section_digests ON sections (digest);
 CREATE INDEX pending_sections ON sections (id) WHERE pending;
@@ -59,8 +59,6 @@ class IndexedSection:
     path: str
     standing: int
     """1 for a high-quality page, -1 for an archived one, else 0."""
-    is_row: bool
-    overview: bool
     heading: str
     text: str
 
@@ -137,6 +135,7 @@ def _standing(page: Page) -> int:
 class SearchIndex:
     def __init__(self, db: sqlite3.Connection, folder: Path, config: Config) -> None:
         self.db, self.folder, self._config = db, folder, config
+        self._top_stems: tuple[int, set[str]] = -1, set()
         self.files: dict[str, CorpusFile] = {}
         """The pages that the last `update` found, by identity."""
 
@@ -177,14 +176,13 @@ class SearchIndex:
 
     def _add(self, file: CorpusFile, stamp: str) -> None:
         identity, name = (s.encode(errors="replace").decode() for s in (file.identity, file.file))
-        sql = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        sql = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
         try:
             page = read_file(file, self._config).page
         except InputError as error:
-            self.db.execute(sql, (identity, stamp, name, str(error), "", "", 0, False))
+            self.db.execute(sql, (identity, stamp, name, str(error), "", "", 0))
             return
-        is_row = bool(page.properties)
-        row = (identity, stamp, name, None, page.title, page.path, _standing(page), is_row)
+        row = (identity, stamp, name, None, page.title, page.path, _standing(page))
         id = self.db.execute(sql, row).lastrowid
         lines = [page.title, *map(": ".join, page.properties), *(b.text for b in page.walk())]
         self.db.execute("INSERT INTO texts VALUES (?, ?)", (id, "\n".join(lines)))
@@ -195,8 +193,8 @@ class SearchIndex:
             key = digest(vectors.embedded_text(page.title, section.heading, section.text))
             rowid = self.db.execute(
                 "INSERT INTO sections VALUES (NULL, ?1, ?2, "
-                "NOT EXISTS (SELECT 1 FROM vectors WHERE digest = ?2), ?3, ?4, ?5)",
-                (id, key, section.overview, section.heading, section.text),
+                "NOT EXISTS (SELECT 1 FROM vectors WHERE digest = ?2), ?3, ?4)",
+                (id, key, section.heading, section.text),
             ).lastrowid
             above = f"{parent[:200]} {page.title[:200]} {section.heading}"
             self.db.execute(
@@ -215,10 +213,13 @@ class SearchIndex:
         """Roughly: ids are not reused below the highest."""
         return self.db.execute("SELECT max(id) FROM sections").fetchone()[0] or 0
 
-    def top_titles(self) -> list[str]:
-        """Of the pages with no page above them, which tend to bear the company's name."""
-        sql = "SELECT title FROM pages WHERE NOT instr(substr(path, 8), '/') LIMIT 200"
-        return [title for [title] in self.db.execute(sql)]
+    def top_stems(self) -> set[str]:
+        """Of the titles of pages with no page above them, which tend to bear the company's name."""
+        if self._top_stems[0] != (generation := self.generation()):
+            sql = "SELECT title FROM pages WHERE NOT instr(substr(path, 8), '/') LIMIT 200"
+            titles = " ".join(title[:200] for [title] in self.db.execute(sql))
+            self._top_stems = generation, set(keywords.stems(titles))
+        return self._top_stems[1]
 
     def unreadable(self) -> list[tuple[str, str]]:
         """Each file that could not be read, and why."""
@@ -232,9 +233,8 @@ class SearchIndex:
 
     def _sections(self, condition: str, value: object) -> list[IndexedSection]:
         rows = self.db.execute(
-            "SELECT sections.id, identity, file, title, path, standing, is_row, "
-            "overview, heading, text FROM sections JOIN pages "
-            f"ON page = pages.id WHERE {condition}",
+            "SELECT sections.id, identity, file, title, path, standing, heading, text "
+            f"FROM sections JOIN pages ON page = pages.id WHERE {condition}",
             [value],
         )
         return [IndexedSection(*row) for row in rows]

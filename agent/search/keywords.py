@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 import Stemmer
 
-from agent.words import HAN, is_function_word, terms, without_addresses
+from agent.search.sections import with_short_addresses
+from agent.words import HAN, is_function_word, keywords, terms
 
 SCHEMA = "CREATE VIRTUAL TABLE keywords USING fts5(text, heading, tokenize = ascii);"
 _MOST_MATCHES = 12_000
 """Ranking costs time for each match, and a term that is in more sections says little anyway."""
-_MOST_TERMS = 32
+_MOST_TERMS = 48
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _ACRONYM = re.compile(r"\b[A-Z]{2,3}\b|(?<=\w )May\b")
 _stemmer = Stemmer.Stemmer("english")
@@ -34,7 +35,7 @@ def _query_terms(text: str) -> list[str]:
 
 def indexed(text: str) -> str:
     """Chinese characters stand alone too, as some words are one character."""
-    text = without_addresses(text)
+    text = with_short_addresses(text)
     return " ".join([*_query_terms(text), *"".join(_HAN_RUN.findall(text))])
 
 
@@ -53,7 +54,8 @@ def rarity(count: int, sections: int) -> float:
 
 def ranked(db: sqlite3.Connection, query: str, count: int) -> list[int]:
     """The ids of the best sections."""
-    found = counts(db, _query_terms(query))
+    characters = "".join(_HAN_RUN.findall("".join(keywords(query))))
+    found = counts(db, [*_query_terms(query), *characters])
     present = sorted(filter(found.get, found), key=found.__getitem__)
     rare, total = [], 0
     for term in present:

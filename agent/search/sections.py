@@ -25,8 +25,6 @@ _REFERS_BACK = re.compile(
 class Section:
     heading: str
     text: str
-    overview: bool = False
-    """It gives in short a list or table whose parts have sections of their own."""
 
 
 @dataclass
@@ -47,6 +45,11 @@ def size(text: str) -> int:
     return (len(shown := without_addresses(text)) + len(shown.encode())) // 2
 
 
+def with_short_addresses(text: str) -> str:
+    """The host and the first folder tell what a link is. The rest is noise to a search."""
+    return re.sub(r"https?://(?:www\.)?([^\s/)]{1,60}(?:/[a-z-]{1,20}\b)?)[^\s)]*", r"\1", text)
+
+
 def sections_of(page: Page) -> list[Section]:
     properties = [f"{name}: {value}" for name, value in page.properties]
     found = [Section("", text) for text in _packed([page.title], properties)]
@@ -55,10 +58,13 @@ def sections_of(page: Page) -> list[Section]:
         found += _sections(" > ".join(path), _groups(blocks))
         if path and _NUMBERED_HEADING.match(path[-1]):
             steps.setdefault(path[:-1], []).append(path[-1])
+    if properties and found[1:] and not found[1].heading:  # A row's text goes with its cells.
+        joined = f"{found[0].text}\n{found[1].text}"
+        found[:2] = [Section("", joined)] if size(joined) <= SIZE else found[:2]
     for path, headings in steps.items():
         if len(headings) > 1:
             outline = _outline(_Group("list", [], headings))
-            found.append(Section(" > ".join(path), outline, overview=True))
+            found.append(Section(" > ".join(path), outline))
     # A page that is only a few words is those words.
     return [section for section in found if not _says_nothing(section)] or found
 
@@ -208,7 +214,7 @@ def _sections(heading: str, groups: Sequence[_Group]) -> Iterator[Section]:
             yield from (Section(heading, text) for text in whole)
         else:
             if group.kind == "list" and len(group.parts) > 2:
-                yield Section(heading, _outline(group), overview=True)
+                yield Section(heading, _outline(group))
             yield from (Section(heading, text) for text in _packed(group.lead, group.parts))
     if waiting:
         yield Section(heading, waiting)
@@ -266,6 +272,10 @@ def _outline(group: _Group) -> str:
     return "\n".join([*lead, *shown, f"… and {len(group.parts) - len(shown)} more"])
 
 
+def is_outline(text: str) -> bool:
+    return " …\n" in text or text.endswith(" …")
+
+
 def is_table(block: Block) -> bool:
     return block.tag is None and block.text.startswith("|") and block.text.endswith("|")
 
@@ -286,5 +296,5 @@ def _table(heading: str, group: _Group) -> Iterator[Section]:
     if group.lead:
         yield Section(heading, "\n".join(group.lead))
     if len(lines) > 1 and size(whole := "\n".join(lines)) <= LIST_SIZE:
-        yield Section(heading, whole, overview=True)
+        yield Section(heading, whole)
     yield from (Section(heading, text) for line in lines for text in _paragraph(line))

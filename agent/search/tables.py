@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any, Literal
 
 from agent.hashing import digest
 from agent.hldp import HEADINGS, Page
 from agent.hldp.page import SCHEME
+from agent.search.keywords import stems
 from agent.search.sections import is_table, table_cells
 
 SCHEMA = """
@@ -44,6 +46,10 @@ class Table:
     identities: Sequence[str]
     """Of each row's page."""
     columns: Sequence[Column]
+
+    @cached_property
+    def title_stems(self) -> set[str]:
+        return set(stems(" ".join(self.titles)))
 
 
 def rows_of(page: Page, identity: str) -> Iterator[tuple[str, str, str, str]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.words import without_addresses
+from agent.search.sections import with_short_addresses
 
 SCHEMA = """
 CREATE TABLE vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, digest UNIQUE, signs, vector);
@@ -18,12 +18,11 @@ Embed = Callable[[Sequence[str]], Vectors]
 """Gives a row of length 1 for each text."""
 
 _SHORTLIST = 2000
-_BATCH = 64
 
 
 def embedded_text(title: str, heading: str, text: str) -> str:
     """What the models read of a section."""
-    return f"{' > '.join(filter(None, (title[:200], heading)))}\n{without_addresses(text)}"
+    return f"{' > '.join(filter(None, (title[:200], heading)))}\n{with_short_addresses(text)}"
 
 
 def _signs(vectors: Vectors) -> NDArray[np.uint8]:
@@ -46,13 +45,14 @@ class VectorIndex:
 
     def fill(self, seconds: float) -> int:
         """Embed sections that have no vector, the newest first. Gives how many remain."""
-        deadline = time.monotonic() + seconds
+        # A large batch wastes less on padding, and a small one keeps a question waiting less.
+        deadline, batch = time.monotonic() + seconds, int(np.clip(16 * seconds, 8, 256))
         sql = (
             "SELECT digest, title, heading, sections.text FROM "
             "sections JOIN pages ON page = pages.id "
             "WHERE pending ORDER BY sections.id DESC LIMIT ?"
         )
-        while time.monotonic() < deadline and (rows := self._db.execute(sql, [_BATCH]).fetchall()):
+        while time.monotonic() < deadline and (rows := self._db.execute(sql, [batch]).fetchall()):
             texts = {digest: embedded_text(*section) for digest, *section in rows}
             vectors = self._embed(list(texts.values()))
             scaled = np.rint(vectors * 127 / np.abs(vectors).max(1, keepdims=True)).astype(np.int8)

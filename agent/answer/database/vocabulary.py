@@ -22,12 +22,13 @@ STATES = {
     ),
     "unfinished": _any(
         r"(?:not|n't|yet to)(?: \w+){0,2}? (?:done|finish(?:ed)?|completed?|closed|ticked(?: off)?)"
-        r"|unfinished|incomplete|outstanding|remain(?:s|ing)?|left|pending|open|active|working on"
+        r"|unfinished|needs? doing|incomplete|outstanding|remain(?:s"
+        r"|ing)?|left|pending|open|active|working on"
         r"|work on|plate|busy with|still(?: \w+){0,2} to (?:do|finish)",
         "[没未]有?(?:做完|完成|结束|搞定)|还剩|剩下|手上|手头|在忙|在做",
     ),
     "blocked": _any("blocked|stuck|stalled|on hold|paused|held up", "暂停|阻塞|受阻|卡住|搁置"),
-    "in progress": _any("in progress|under ?way|ongoing|doing|started", "进行中?|正在做"),
+    "in progress": _any("in progress|under ?way|ongoing|^doing$|started", "进行中?|正在做"),
     "cancelled": _any("cancell?ed|dropped|abandoned|won't do|rejected", "已?取消|已?放弃"),
     "done": _any(
         "done|finish(?:ed)?|completed?|closed|resolved|shipped|delivered|wrapped up|ticked off",
@@ -42,6 +43,16 @@ OVERDUE = _any(
 NEGATED = re.compile(
     r"(?:\b(?:not|non|never|except|other than|without)|n't)\b[\w\s-]{0,16}$|[没不非].{0,2}$"
 )
+PERSON_COLUMN = _any(r"owner|assign\w*|responsible|lead|person|who", "负责|执行人")
+LACKING = re.compile(
+    r"(?:\b(?:no|without(?: an?)?|missing(?: an?)?|not have(?: an?)?) |没有|没填)(\w+(?: \w+)?)"
+)
+SMALL_NUMBERS = ["two", "three", "four", "five"]
+_FEW = rf"(\d\d?|{'|'.join(SMALL_NUMBERS)})"
+LIMIT = re.compile(rf"\btop {_FEW}\b|\b{_FEW} (?=most|least|\w+est\b)")
+WHO_MOST = re.compile(r"\bwho (?:has|owns|is) (?:got )?the (?:most|fewest|busiest)")
+BY_SIZE = _any("largest|biggest|smallest", "最[大小]")
+HOW_MUCH = _any("how much", "多少钱")
 
 COUNT = _any(
     "how many|number of|count|how often", "多少[个条项家件位人天次]|几[个条项家件位次]|数量"
@@ -59,7 +70,7 @@ LARGEST = _any(
     "(?<!at )most|dearest|priciest|costliest|largest|biggest|highest|maximum|longest|top",
     "最(?:多|高|大|长|(?=贵|花|费))",
 )
-NEXT = _any("next|soonest|nearest|upcoming", "最先|最快|下一个")
+NEXT = _any("next|soonest|nearest|upcoming", "最先|最快|下一个|(?<=日期)最近")
 EARLIEST = _any("earliest|first|oldest", "最早")
 LATEST = _any("latest|last|newest|most recent(?:ly)?|furthest(?: away| out)?", "最晚|最后|最新")
 DATED = _any(
@@ -89,16 +100,14 @@ COMPARISONS = {
 }
 MULTIPLIERS = {"k": 1e3, "千": 1e3, "万": 1e4, "m": 1e6, "million": 1e6}
 
-# What any row may be called.
-ROW_WORDS = frozenset(
-    stems(
-        "task item row entry entries record thing job work to-do todo ticket ones day times stuff"
-    )
-)
+# What the rows of any table with a status may be called.
+TASKS = _any("tasks?|items?|to-?dos?|entries|rows|tickets?|jobs?", "任务|待办|事项")
 # Words that add no condition.
-FILLER = ROW_WORDS | frozenset(
+FILLER = frozenset(
     stems(
-        """list show give tell see find get got know need want go going put keep use make made take
+        """task item row entry entries record thing job work to-do todo ticket ones day times stuff
+        prio
+        list show give tell see find get got know need want go going put keep use make made take
         look come handle own owner owned responsible assigned belong charge look after marked set
         currently right moment already yet far anything everything something anyone someone
         database table board tracker sheet according based per year yearly annually each every
@@ -106,7 +115,9 @@ FILLER = ROW_WORDS | frozenset(
         currently logged listed tracked there priority level"""
     )
 )
+# Nor do these, unless they mean a column, as "run" does "Ran today".
+PLAIN_VERBS = frozenset(stems("run written offer built provide manage lead"))
 FILLER_CHINESE = re.compile(
     "任务|事项|事情|工作|项目|待办|目前|现在|当前|已经|一下|列出|所有|全部|负责|正在|记录|里面|分别|需要|我们|公司"
-    "|[表里中些项条个件事活家还要做了下为着过]"
+    "|[表里中些项条个件事活家还要做了下为着过一]"
 )

@@ -3,12 +3,11 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
 
-from agent.answer import periods
-from agent.answer import table_words as say
+from agent.answer.database import periods
+from agent.answer.database import vocabulary as say
+from agent.answer.database.query import Filter, Operation, Query
 from agent.search.keywords import stems
 from agent.search.tables import Column, Table
 from agent.words import HAN, is_function_word, keywords
@@ -16,39 +15,11 @@ from agent.words import HAN, is_function_word, keywords
 Likeness = Callable[[str, Sequence[str]], Sequence[float]]
 """How close in meaning a word is to each of some others, up to 1."""
 
-SYNONYMS = 0.7
+SAME_NAME, SAME_VALUE = 0.65, 0.85
+"""The likeness that it takes. A wrong value gives wrong rows, so it takes more."""
 _MOST_OPTIONS = 2000
 _HAN = re.compile(f"[{HAN}]")
 _OPERATORS = {"≥": operator.ge, "≤": operator.le, ">": operator.gt, "<": operator.lt}
-
-
-@dataclass(frozen=True)
-class Filter:
-    column: Column
-    label: str
-    rows: frozenset[int]
-
-
-@dataclass
-class Query:
-    table: Table
-    filters: list[Filter] = field(default_factory=list)
-    operation: Literal["list", "count", "sum", "average", "largest", "smallest"] = "list"
-    target: Column | None = None
-    """What is added up or compared."""
-    mentioned: list[Column] = field(default_factory=list)
-    names_table: bool = False
-    names_rows: bool = False
-    """It says "tasks" or the like, which fits any table."""
-    is_question: bool = False
-    is_listing: bool = False
-    """It asks for rows in so many words."""
-    unexplained: list[str] = field(default_factory=list)
-
-    def rows(self) -> list[int]:
-        return [
-            at for at in range(len(self.table.titles)) if all(at in f.rows for f in self.filters)
-        ]
 
 
 def parse_query(question: str, table: Table, today: date, likeness: Likeness) -> Query:
@@ -72,6 +43,7 @@ class _Parser:
         query, name = self.query, self.table.name
         query.mentioned = [c for c in self.table.columns if _shares_a_word(c.name, self.text)]
         query.names_table = _shares_a_word(name, self.text)
+        self._blanks()
         self._overdue()
         self._comparisons()
         self._period()
@@ -103,10 +75,12 @@ class _Parser:
         label = f"{'≠' if negated else '='} {' / '.join(options)}"
         self._add(column, label, lambda own: set(options).isdisjoint(own) == negated)
 
-    def _column(self, kind: str, usual: re.Pattern[str] | None) -> Column | None:
+    def _column(
+        self, kind: str, usual: re.Pattern[str] | None, named_first: bool = True
+    ) -> Column | None:
         """The one that the question names, else the usual one, else the only one."""
         fitting = [column for column in self.table.columns if column.kind == kind]
-        named = [column for column in self.query.mentioned if column.kind == kind]
+        named = [column for column in self.query.mentioned if column.kind == kind and named_first]
         named.sort(key=lambda column: -len(set(stems(column.name)) & set(stems(self.question))))
         typical = [c for c in fitting if usual and usual.search(c.name)]
         return next(iter(named + typical), fitting[0] if len(fitting) == 1 else None)
@@ -207,66 +181,88 @@ class _Parser:
             if idle or (not negated and self._add_state(state)):
                 self._blank(match)
 
+    def _blanks(self) -> None:
+        if match := say.LACKING.search(self.text):
+            for column in self.query.mentioned:
+                if column.kind != "checkbox" and _shares_a_word(column.name, match[1]):
+                    rows = frozenset(at for at, cell in enumerate(column.cells) if not cell)
+                    self.query.filters.append(Filter(column, f"{column.name} = –", rows))
+                    self.text = say.DATED.sub(" ", self.text.replace(match[0], f" {match[1]}"))
+
     def _operation(self) -> None:
         query = self.query
-        dates = self._column("date", say.DEADLINE_COLUMN)
-        by_date = ((say.LATEST, "largest"), (say.EARLIEST, "smallest"), (say.NEXT, "smallest"))
-        for pattern, operation in by_date if dates else ():
-            if self._take(pattern):
-                assert dates
-                query.operation, query.target = operation, dates  # type: ignore[assignment]
-                self.text = say.DATED.sub(" ", self.text)
-                if pattern is say.NEXT:
-                    self._add(dates, f"≥ {self.today}", lambda day: day >= self.today)
-                    self._add_state("unfinished")
-                return
-        counts = self._take(say.COUNT)
-        named = any(column.kind == "number" for column in query.mentioned)
-        if counts and not named and not say.COSTLY.search(self.question):
-            query.operation = "count"
+        if limit := self._take(say.LIMIT):
+            word = limit[1] or limit[2]
+            query.limit = int(word) if word.isdigit() else say.SMALL_NUMBERS.index(word) + 2
+            self.text += " largest" * bool(limit[1] and not say.SMALLEST.search(self.text))
+        found = self._by_date() or self._by_person() or self._by_number()
+        query.operation, query.target = found or ("list", None)
+
+    def _by_date(self) -> tuple[Operation, Column] | None:
+        if not (dates := self._column("date", say.DEADLINE_COLUMN)):
+            return None
+        latest, earliest, upcoming = map(self._take, (say.LATEST, say.EARLIEST, say.NEXT))
+        if upcoming:
+            self._add(dates, f"≥ {self.today}", lambda day: day >= self.today)
+            self._add_state("unfinished")
+        if latest or earliest or upcoming:
+            self.text = say.DATED.sub(" ", self.text)
+            return "largest" if latest else "smallest", dates
+        return None
+
+    def _by_person(self) -> tuple[Operation, Column] | None:
+        people = self._column("text", say.PERSON_COLUMN, named_first=False)
+        return ("count by", people) if people and self._take(say.WHO_MOST) else None
+
+    def _by_number(self) -> tuple[Operation, Column | None] | None:
+        compared = any(used.column.kind == "number" for used in self.query.filters)
+        named = any(column.kind == "number" for column in self.query.mentioned)
+        if self._take(say.COUNT):
             self._take(say.SUM)
-            return
-        by_number = {
-            say.SMALLEST: "smallest",
-            say.LARGEST: "largest",
-            say.AVERAGE: "average",
-            say.SUM: "sum",
-        }
-        for pattern, operation in by_number.items():
-            if pattern.search(self.text) and (numbers := self._number_column()):
-                self._take(pattern)
-                query.operation, query.target = operation, numbers  # type: ignore[assignment]
-                return
-        compared = any(used.column.kind == "number" for used in query.filters)
-        if counts:
-            query.operation, query.target = (
-                ("count", None) if compared else ("sum", self._number_column())
-            )
-        elif re.search("how much|多少钱", self.question) and (numbers := self._number_column()):
-            query.operation, query.target = "sum", numbers
+            return ("sum", self._number_column()) if named and not compared else ("count", None)
+        if not (named or say.COSTLY.search(self.question) or say.BY_SIZE.search(self.question)):
+            return None
+        operations: list[tuple[re.Pattern[str], Operation]] = [
+            (say.SMALLEST, "smallest"),
+            (say.LARGEST, "largest"),
+            (say.AVERAGE, "average"),
+            (say.SUM, "sum"),
+        ]
+        for pattern, operation in operations:
+            if self._take(pattern):
+                self._take(pattern)  # "Top 3" and "most" say it twice.
+                return operation, self._number_column()
+        says_which = self.query.names_table or self.query.filters
+        return (
+            ("sum", self._number_column())
+            if says_which and say.HOW_MUCH.search(self.question)
+            else None
+        )
 
     def _names(self, names: Sequence[str]) -> None:
         """Strike the table's and the columns' names, and what is left by its meaning."""
         query, known = self.query, {stem for name in names for stem in stems(name)}
         for part in sorted((stem for stem in known if _HAN.match(stem)), key=len):
             self.text = self.text.replace(part, " ")
-        query.names_rows = bool(say.ROW_WORDS & set(stems(self.text))) or "任务" in self.text
+        query.names_rows = bool(self._status() and say.TASKS.search(self.text))
         text = say.FILLER_CHINESE.sub(" ", self.text)
         for word in dict.fromkeys(keywords(text)):
             if set(stems(word)) <= known | say.FILLER:
                 continue
-            if not self._by_meaning(word, names):
-                query.unexplained.append(word)
+            query.names_a_row |= not self.table.title_stems.isdisjoint(stems(word))
+            if query.names_a_row or not self._by_meaning(word, names):
+                query.unexplained += [word] * say.PLAIN_VERBS.isdisjoint(stems(word))
 
     def _by_meaning(self, word: str, names: Sequence[str]) -> bool:
-        if self.query.unexplained[1:]:  # It is void anyway.
+        # Any two short Chinese words embed alike.
+        if self.query.unexplained[1:] or (_HAN.match(word) and _HAN.search("".join(names))):
             return False
         free = [c for c in self.table.columns if not any(f.column is c for f in self.query.filters)]
         options = [(c, option) for c in free if len(own := _options_of(c)) <= 12 for option in own]
         options = [(c, option) for c, option in options if not _is_name(option)][:60]
         scores = list(self.likeness(word, [*names, *(option for _, option in options)]))
         best = max(range(len(scores)), key=scores.__getitem__)
-        if scores[best] < SYNONYMS:
+        if scores[best] < (SAME_NAME if best < len(names) else SAME_VALUE):
             return False
         if best == 0:
             self.query.names_table = True

@@ -1,0 +1,1 @@
+"""Questions that are answered by querying a database or a table."""
