@@ -65,19 +65,18 @@ def complaint(message: str) -> str | None:
     return match and (match[1] or "").strip()
 
 
-def housekeeping_reply(message: str) -> str | None:
+def task_reply(message: str) -> str | None:
     """Open WebUI asks the same model for a chat's title, tags and so on. They are no questions."""
-    if not message.lstrip().startswith("### Task:"):
+    instructions, has_chat, chat = message.partition("<chat_history>")
+    if not (has_chat or message.lstrip().startswith("### Task:")):
         return None
-    instructions, _, chat = message.partition("<chat_history>")
     asked = re.search(r"^USER: *(.+)", chat, re.M)
     title = asked[1].strip() if asked else "Workspace"
-    replies = {
-        "title": title if len(title) <= 60 else f"{title[:59]}…",
-        "tags": ["Workspace"],
-        "follow_ups": [],
-        "queries": [],
-        "text": "",
-    }
-    key = next((key for key in replies if f'"{key}"' in instructions), None)
-    return key and json.dumps({key: replies[key]}, ensure_ascii=False)
+    title = title if len(title) <= 60 else f"{title[:59]}…"
+    replies = {"title": title, "tags": ["Workspace"], "follow_ups": [], "queries": [], "text": ""}
+    if key := next((key for key in replies if f'"{key}"' in instructions), None):
+        return json.dumps({key: replies[key]}, ensure_ascii=False)
+    # A prompt that the admin has reworded may show no JSON.
+    if re.search(r"\btags\b", instructions, re.I):
+        return json.dumps({"tags": replies["tags"]})
+    return title if has_chat or re.search(r"\btitle\b", instructions, re.I) else None

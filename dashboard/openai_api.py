@@ -13,7 +13,7 @@ from pydantic import Field
 from werkzeug.exceptions import BadRequest, NotFound
 
 from dashboard.bodies import Body, Event, attended, parse, recent
-from dashboard.chat_text import Escaper, complaint, footer, housekeeping_reply, split_reply
+from dashboard.chat_text import Escaper, complaint, footer, split_reply, task_reply
 from dashboard.guards import open_to
 from dashboard.interface import Feedback, QueryClient
 
@@ -92,7 +92,7 @@ def add_openai_routes(
         return head | {"object": "chat.completion", "choices": [choice]} | _usage(chat, text)
 
     def reply(question: str, turns: list[tuple[str, str]]) -> Iterable[str]:
-        if text := housekeeping_reply(question):
+        if text := task_reply(question):
             return [text]
         turns = [turn for turn in turns if complaint(turn[0]) is None]
         if turns and (note := complaint(question)) is not None:

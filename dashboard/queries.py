@@ -64,7 +64,9 @@ def add_query_routes(
     @open_to("colleague")
     def one_page() -> dict[str, Any]:
         body = parse(PageRequest)
-        page = queries.page(body.identity, body.heading, body.quote)
+        # The tokenizer takes seconds to load, which one who follows a source should not wait for.
+        count_tokens = g.role == "owner" and not (body.heading or body.quote)
+        page = queries.page(body.identity, body.heading, body.quote, count_tokens)
         readable = ("title", "file", "url", "hldp", "start", "cut", "section")
         return page if g.role == "owner" else _only(page, *readable)
 

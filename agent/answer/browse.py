@@ -48,13 +48,15 @@ def find_pages(query: str, offset: int, config: Config) -> dict[str, Any]:
     }
 
 
-def page_details(identity: str, heading: str, quote: str, config: Config) -> dict[str, Any]:
+def page_details(
+    identity: str, heading: str, quote: str, count_tokens: bool, config: Config
+) -> dict[str, Any]:
     """Of a long page, `hldp` is the part that holds the section."""
     page = _read(identity, config)
     reports = page_reports(corpus_folder(config))
     report = next((report for report in reports if report.identity == identity), None)
     cut = len(page.text) > SHOWN_CHARACTERS
-    model = None if cut else cached(config.training.model_name, weights=False)
+    model = cached(config.training.model_name, weights=False) if count_tokens and not cut else None
     section = find_section(page.text, heading, quote)
     start = section[0] if section and section[1] > SHOWN_CHARACTERS else 0
     return {

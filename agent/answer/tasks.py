@@ -54,8 +54,8 @@ class Tasks:
     def pages(self, query: str, offset: int) -> Any:
         return find_pages(query, offset, self._config)
 
-    def page(self, identity: str, heading: str, quote: str) -> Any:
-        return page_details(identity, heading, quote, self._config)
+    def page(self, identity: str, heading: str, quote: str, count_tokens: bool) -> Any:
+        return page_details(identity, heading, quote, count_tokens, self._config)
 
     def text(self, identity: str, offset: int, length: int) -> Any:
         return page_text(identity, offset, length, self._config)

@@ -70,7 +70,8 @@ def _idle(status: dict[str, Any]) -> Words:
         return "no_model", "neutral", "No current model", "The next run trains one."
     if model["origin"] == "rolled_back":
         stays = "It stays until a run has new pages or settings to train."
-        return "rolled_back", "warn", "Rolled back", f"{about} {stays}"
+        lacks = f" Not in it: {_lacks(model)}." if _lacks(model) else ""
+        return "rolled_back", "warn", "Rolled back", f"{about}{lacks} {stays}"
     if model["checking"]:
         return "checking", "neutral", "Checking the pages", about
     if lacks := _lacks(model):
@@ -94,10 +95,10 @@ def _describe_model(status: dict[str, Any]) -> str:
     origin = (status["model"] or {}).get("origin")
     text = f"Run {own['id']}, on {own['model_name']}, is the current model"
     if origin == "rolled_back":
-        return f"{text}: it was rolled back to, in place of {status['newer_run']['id']}."
-    if origin == "chosen":
-        return f"{text}, by your choice{': it failed its exam' * (own['status'] == 'rejected')}."
-    return f"{text}."
+        text += f": it was rolled back to, in place of {status['newer_run']['id']}"
+    elif origin == "chosen":
+        text += ", by your choice"
+    return f"{text}. It failed its exam." if own["status"] == "rejected" else f"{text}."
 
 
 def _lacks(model: dict[str, Any]) -> str:

@@ -34,6 +34,7 @@ def work(scheduler_state: SchedulerState, settings: Settings) -> Result | None:
             return result
         if night.attempts >= allowed:
             return Result("failed", f"The daemon died during attempt {allowed} of {allowed}.")
+        settings.reload()  # Run now may follow an edit within the second.
         config = settings.config
         try:
             if obstacle := _prepare(config):

@@ -57,8 +57,8 @@ class QueryClient:
     def find_pages(self, query: str, offset: int) -> dict[str, Any]:
         return self._read("pages", query, offset)
 
-    def page(self, identity: str, heading: str = "", quote: str = "") -> dict[str, Any]:
-        return self._read("page", identity, heading, quote)
+    def page(self, identity: str, heading: str, quote: str, count_tokens: bool) -> dict[str, Any]:
+        return self._read("page", identity, heading, quote, count_tokens)
 
     def page_text(self, identity: str, offset: int, length: int) -> dict[str, Any]:
         return self._read("text", identity, offset, length)
@@ -108,6 +108,7 @@ class QueryClient:
             return False
 
     def _finished(self, answer: dict[str, Any]) -> Event:
+        self._warm_up.answered()
         config = self._settings.config
         if answer["kind"] == "refused" and config.answer.keep_days:
             try:

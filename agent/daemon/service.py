@@ -74,12 +74,14 @@ def _scheduler(
         timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
     )
     slots = scheduler.add_job(scheduler_state.review, scheduler_state.schedule)
+    followed = settings.config.schedule
 
     def reload() -> None:
-        before = settings.config.schedule
+        nonlocal followed
         settings.reload()
-        if settings.config.schedule != before:
-            scheduler_state.follow(Schedule(settings.config.schedule))
+        if settings.config.schedule != followed:
+            followed = settings.config.schedule
+            scheduler_state.follow(Schedule(followed))
             slots.reschedule(scheduler_state.schedule)
         scheduler_state.follow_config(settings.config, settings.error)
 

@@ -28,6 +28,10 @@ class WarmUp:
     def soon(self) -> None:
         self._due = 0
 
+    def answered(self) -> None:
+        """Under a steady stream of questions, `step` gets no turn to see that the models load."""
+        self._loaded = self._worker.starts
+
     def step(self) -> bool:
         """Do a moment's work, if any is due. Returns whether more remains."""
         with suppress(AgentError, OSError):  # Every request reports a broken .env.

@@ -29,10 +29,11 @@ class Findings:
 def find(config: Config, model: Run | None, comparer: Comparer) -> Findings:
     found = Findings(unmatched=unmatched_exclusions(config))
     try:
+        own = not model or _is_own(model, config)
+        found.exported = own and _is_exported(config)
         found.synced_at = last_synced(config.corpus.dir)
-        if model and (folder := model.corpus) and _is_own(model, config) and folder.is_dir():
+        if own and model and (folder := model.corpus) and folder.is_dir():
             found.changes = comparer.changes(model, folder, config)
-            found.exported = _is_exported(config)
     except DamagedError as error:
         found.damage = str(error)
     except AgentError as error:

@@ -79,11 +79,11 @@ const tagged = (hldp) =>
     return style ? span(style, part) : part;
   });
 
-function facts(page) {
+function facts(page, isSource) {
   const uncounted = page.cut ? "Not counted: the page is too long" : "Known once the model is downloaded";
   return el("dl", { className: "facts" },
     pair("File", page.file),
-    pair("Tokens", page.tokens ? count(page.tokens) : uncounted),
+    !isSource && pair("Tokens", page.tokens ? count(page.tokens) : uncounted),
     pair("Exam", marks(page.exam) ?? "Not asked about in the current model's exam"),
     page.redactions && pair("Redacted", page.redactions),
     page.problems.length > 0 && pair("Sync", page.problems.map((text) => span("aside warn", text))));
@@ -103,7 +103,7 @@ async function open(identity, heading = "", quote = "") {
     const text = el("pre", { className: "hldp" }, part(0, from), mark, part(to));
     $("reading").replaceChildren(...[
       el("h2", {}, link(page.title || "Untitled", page.url)),
-      owner() && facts(page),
+      owner() && facts(page, Boolean(heading || quote)),
       page.cut && span("note muted", "This is one part of a long page."),
       text,
     ].filter(Boolean));

@@ -66,6 +66,7 @@ def test_a_rollback_is_told_and_outlasts_a_quiet_night(project, cli):
         assert (status["model"]["id"], status["model"]["origin"]) == (old.id, "rolled_back")
         text = cli("status").stdout
         assert f"Run {old.id}, on" in text and f"rolled back to, in place of {new.id}" in text
+        assert "Not in it: 1 page changed." in text
         assert night(project) == "unchanged"
     cli("use", new.id)
     assert look(project)["title"] == "Up to date"
@@ -94,7 +95,7 @@ def test_a_rejection_stays_until_a_model_passes_or_it_is_used_anyway(project, cl
     cli("use", project.runs[0].id)
     status = look(project)
     assert (status["errors"], status["model"]["origin"]) == ([], "chosen")
-    assert "by your choice: it failed its exam" in status["headline"]["detail"]
+    assert "by your choice. It failed its exam" in status["headline"]["detail"]
     assert night(project, fresh=True) == "rejected" and look(project)["errors"] == ["rejected"]
     project.set("exam", enabled=False)
     assert night(project) == "promoted" and look(project)["errors"] == []
@@ -182,6 +183,17 @@ def test_the_daemon_misses_a_token_at_once_and_its_settings_count(project, notio
     assert "is not set" in problems(daemon.until(problems))["sync"]["cause"]
     project.set("corpus", dir="elsewhere")
     daemon.until(lambda status: status["model"]["changed_settings"] == ["corpus.dir"])
+
+
+def test_a_failed_export_is_an_error_until_an_export_succeeds(project, cli):
+    project.set("export", to="corpus/served", format="merged")
+    assert (night(project), look(project)["errors"]) == ("promoted", ["export"])
+    project.set("export", to="served")
+    assert look(project)["errors"] == ["export"]
+    cli("export")
+    assert (look(project)["title"], look(project)["errors"]) == ("Up to date", [])
+    (project.corpus / ".notion.sqlite").write_text("Not a database. " * 99)
+    assert look(project)["errors"] == ["corpus"]
 
 
 def test_exclusions_that_match_nothing_are_problems(project, notion, cli):

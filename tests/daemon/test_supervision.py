@@ -87,6 +87,12 @@ def test_bad_input_is_not_retried_and_no_title_reaches_the_webhook_or_the_log(
     assert any(b"Error: " in data for data in kept) and not any(b"Merger" in data for data in kept)
 
 
+def test_run_now_uses_an_edit_made_just_before(serve, tmp_path):
+    daemon = serve(limits={"TICK_SECONDS": 600})
+    configure(tmp_path, corpus={"dir": "second"})
+    assert str(tmp_path / "second") in daemon.night()["last_run"]["message"]
+
+
 def test_a_broken_edit_does_not_reach_the_run(serve, tmp_path):
     configure(tmp_path, corpus={"dir": "first"})
     daemon = serve()

@@ -65,7 +65,7 @@ def test_a_visitor_signs_in_and_searches_the_pages(serve, visit, tmp_path):
 
 def test_a_colleague_converses_and_the_owner_learns_what_is_missing(serve, visit, tmp_path):
     server = serve(DASHBOARD_TOKEN="sésame")
-    page = visit(server, token=ASK_TOKEN, viewport={"width": 360, "height": 700})
+    page = visit(server, token=ASK_TOKEN, viewport={"width": 320, "height": 700})
     expect(page.locator("nav a")).to_have_text(["Corpus", "Ask"])
     expect(page.locator("#kept")).to_contain_text("30 days")
     expect(page.locator("#ask-state")).to_be_empty()
@@ -92,7 +92,8 @@ def test_a_colleague_converses_and_the_owner_learns_what_is_missing(serve, visit
     page.reload()
     expect(cards).to_contain_text(["nine", REFUSAL, "Marked wrong"])
     expect(page.locator("#unanswered-card")).to_be_hidden()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    assert page.get_by_label("Your question").bounding_box()["width"] > 150
 
     source = cards.last.get_by_role("link", name="Bicycles")
     address = source.evaluate("link => link.href")

@@ -37,6 +37,8 @@ def test_people_who_ask_together_each_get_their_own_answer(office):
     assert ["nine" in answer for answer in answers] == [True, False] * 10
     assert all("cellar" in answer for answer in answers[1::2])
     assert not any("torch" in mapped.path for mapped in office.process.memory_maps())
+    wait_for(lambda: office.status() and office.process.num_threads() < 20)
+    assert office.http.get("/api/ask").json()["notices"] == []
 
 
 def test_questions_queue_up_to_the_limit_and_outlive_a_crash(serve):

@@ -130,7 +130,10 @@ def test_a_request_for_a_title_or_tags_is_no_question(client, office):
     assert task('{ "title": "here" }') == {"title": OPENS}
     assert task('{ "tags": ["one"] }') == {"tags": ["Workspace"]}
     assert task('{ "follow_ups": ["one"] }') == {"follow_ups": []}
-    assert "Task" not in office.http.get("/api/feedback").text
+    assert task("Give 1 to 3 broad tags.") == {"tags": ["Workspace"]}
+    reworded = f"Name this chat.\n<chat_history>\nUSER: {OPENS}\n</chat_history>"
+    assert said(client, user(reworded)) == OPENS
+    assert "chat_history" not in office.http.get("/api/feedback").text
 
 
 def test_replying_wrong_tells_the_owner(client, office):

@@ -47,6 +47,8 @@ def test_both_tabs_follow_the_model_to_its_folder_and_forget_reaches_them(serve,
         pages = server.http.post("/api/pages", json={"query": query}).json()["pages"]
         return [page["title"] for page in pages]
 
+    source = server.http.post("/api/page", json={"identity": "Desk.md", "heading": "Quokkas"})
+    assert source.json()["section"] and source.json()["tokens"] is None
     assert found("IT") == found("May") == found("uokka") == ["Desk"]
     answer = ask(server, "Who do I ask about quokkas?").json()
     wrong = {**answer, "pages": [source["identity"] for source in answer["sources"]]}
