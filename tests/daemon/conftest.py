@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import httpx
 import pytest
@@ -6,6 +7,21 @@ import pytest
 from agent.config import make_config
 from agent.daemon.web import watch
 from tests.daemon.harness import Server, configure, listening
+from tests.daemon.nights import night
+from tests.project import Project
+
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory, tiny_model):
+    project = Project(tmp_path_factory.mktemp("trained"), tiny_model)
+    assert night(project) == "promoted"
+    return project
+
+
+@pytest.fixture
+def trained(project, trained_once):
+    """Gives `project` the output of its first night."""
+    shutil.copytree(trained_once.output, project.output, symlinks=True)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ import psutil
 
 from agent.storage import write_text
 from tests.conftest import environment
+from tests.project import KEYWORDS_ONLY
 
 NEVER = "0 0 29 2 *"
 
@@ -40,7 +41,7 @@ def configure(folder, **sections):
         "notion": {"base_url": "http://127.0.0.1:0", "requests_per_minute": 60000},
         "schedule": {"cron": NEVER, "timezone": "UTC"},
         "dashboard": {"port": 0},
-        "answer": {"embedding_model": False, "reranker_model": False},
+        "answer": KEYWORDS_ONLY,
     }
     config = json.loads(file.read_text()) if file.exists() else config
     for name, keys in sections.items():

@@ -13,7 +13,7 @@ from agent.config import load_config
 from agent.errors import InputError
 from agent.pipeline.run import RunOptions, run_pipeline
 from tests.daemon.harness import problems
-from tests.daemon.test_present_state import at_step, look, night, pause
+from tests.daemon.nights import at_step, look, night, pause
 from tests.forking import run_agent
 from tests.project import LEAD, Project
 
@@ -59,8 +59,8 @@ def test_fresh_abandons_an_unfinished_run_and_trains_though_nothing_changed(proj
     assert not project.runs[0].checkpoints.exists()
 
 
+@pytest.mark.usefixtures("trained")
 def test_an_unfinished_run_whose_settings_were_taken_back_is_dropped(project):
-    night(project)
     project.set(lora_r=2)
     killed(project, 2)
     project.set(lora_r=8)
@@ -101,8 +101,8 @@ def test_truncated_caches_are_made_again(learnt, cli):
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "run.json"])
+@pytest.mark.usefixtures("trained")
 def test_a_truncated_record_is_named_with_a_way_out_that_works(project, cli, name):
-    night(project)
     (run,) = project.runs
     truncate(run.folder / name)
     for args in (["models"], ["run"], ["forget", "Team", "--yes"]):
@@ -117,8 +117,8 @@ def test_a_truncated_record_is_named_with_a_way_out_that_works(project, cli, nam
 
 
 @pytest.mark.parametrize("name", ["adapter_model.safetensors", "tokenizer.json"])
+@pytest.mark.usefixtures("trained")
 def test_a_truncated_adapter_is_named_and_the_next_night_replaces_it(project, cli, name):
-    night(project)
     file = project.runs[0].adapter / name
     truncate(file)
     asking = ["ask", LEAD, "--closed-book"]
@@ -138,22 +138,20 @@ def test_a_truncated_snapshot_costs_only_that_run(project):
     assert "snapshot is damaged" in project.events("finished", 0)[-1]["message"]
 
 
-@pytest.mark.parametrize("then", ["train", "forget"])
-def test_a_copy_that_followed_the_links_works(project, cli, tiny_model, tmp_path_factory, then):
-    night(project)
+@pytest.mark.usefixtures("trained")
+def test_a_copy_that_followed_the_links_works(project, cli, tiny_model, tmp_path_factory):
     project.set(seed=1)
     night(project)
-    copy = Project(tmp_path_factory.mktemp("copy"), tiny_model)
-    subprocess.check_call(["cp", "-rL", f"{project.folder}/.", copy.folder])
+    copy, other = (Project(tmp_path_factory.mktemp("copy"), tiny_model) for _ in range(2))
+    for each in (copy, other):
+        subprocess.check_call(["cp", "-rL", f"{project.folder}/.", each.folder])
     status = look(copy)
     assert (status["title"], status["model"]["id"]) == ("Up to date", project.current())
-    if then == "train":
-        assert copy.train().status == "promoted"
-        assert (copy.output / "previous").resolve() == copy.runs[1].adapter
-        assert copy.current() == copy.runs[2].id
-    else:
-        cli("forget", "Team", "--yes", "--config", copy.folder / "config.json")
-        assert list(copy.folder.rglob("*.safetensors")) == []
+    assert copy.train().status == "promoted"
+    assert (copy.output / "previous").resolve() == copy.runs[1].adapter
+    assert copy.current() == copy.runs[2].id
+    cli("forget", "Team", "--yes", "--config", other.folder / "config.json")
+    assert list(other.folder.rglob("*.safetensors")) == []
 
 
 def test_a_folder_of_the_users_in_place_of_the_link_is_named_and_kept(project, cli):

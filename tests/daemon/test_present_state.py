@@ -3,45 +3,15 @@
 import json
 import os
 import shutil
-import signal
 import time
 
-import httpx
 import pytest
 
-from agent.config import load_config
-from agent.daemon.web import watch
 from agent.pipeline.page_changes import MOST_READS
-from agent.pipeline.run import RunOptions, run_pipeline
 from agent.runs.models import use_model
 from tests.daemon.harness import problems
+from tests.daemon.nights import at_step, look, night, pause
 from tests.notion_standin import StandIn
-
-
-def look(project):
-    """The status from a dashboard started just now, with /healthz's kinds as `errors`."""
-    with (
-        watch(load_config(project.folder / "config.json"), "t") as url,
-        httpx.Client(base_url=url, headers={"Authorization": "Bearer t"}, trust_env=False) as http,
-    ):
-        while (status := http.get("/api/status").json())["headline"]["kind"] == "checking":
-            time.sleep(0.02)
-        health = http.get("/healthz")
-    assert health.status_code == (503 if health.json()["problems"] else 200)
-    return {**status, "errors": health.json()["problems"], "title": status["headline"]["title"]}
-
-
-def night(project, listener=lambda event: None, **options):
-    config = load_config(project.folder / "config.json")
-    options = RunOptions(project.corpus, nightly=True, promote=True, **options)
-    return run_pipeline(config, options, [listener]).status
-
-
-def at_step(number, action):
-    return lambda event: event["type"] == "step" and event["step"] == number and action()
-
-
-pause = at_step(2, lambda: signal.raise_signal(signal.SIGTERM))
 
 
 @pytest.fixture
@@ -54,8 +24,8 @@ def notion(project, monkeypatch):
         yield notion
 
 
+@pytest.mark.usefixtures("trained")
 def test_a_rollback_is_told_and_outlasts_a_quiet_night(project, cli):
-    night(project)
     project.write("Team.md", "# Team\n\nIt has a new lead.\n")
     night(project)
     old, new = project.runs
@@ -72,8 +42,8 @@ def test_a_rollback_is_told_and_outlasts_a_quiet_night(project, cli):
     assert look(project)["title"] == "Up to date"
 
 
+@pytest.mark.usefixtures("trained")
 def test_a_rollback_during_a_run_lasts(project):
-    night(project)
     night(project, fresh=True)
     old = project.runs[0]
     assert (

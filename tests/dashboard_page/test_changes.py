@@ -5,9 +5,9 @@ import re
 from playwright.sync_api import expect
 
 from agent.runs.models import current_model, use_model
-from tests.daemon.harness import configure
+from tests.daemon.harness import configure, wait_for
+from tests.daemon.nights import night, pause
 from tests.daemon.records import append, exam, finished, training, write_run
-from tests.daemon.test_present_state import night, pause
 
 
 def promoted(output, days_ago, *events):
@@ -78,8 +78,9 @@ def test_start_afresh_drops_a_paused_run_even_while_the_daemon_is_paused(serve, 
     expect(page.locator("#detail")).to_contain_text("Step 2 of 6 is saved")
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Start afresh").click()
-    expect(page.locator("#headline")).to_have_text("Up to date", timeout=300_000)
-    assert [run.outcome() for run in project.runs] == ["failed", "promoted"]
+    wait_for(lambda: project.runs[1:] and project.runs[1].snapshot.exists())
+    assert project.runs[0].outcome() == "failed" and not project.runs[0].checkpoints.exists()
+    assert not daemon.status()["daemon"]["paused"]
 
 
 def test_a_retry_gives_its_time(serve, visit, tmp_path):

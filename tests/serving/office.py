@@ -5,7 +5,6 @@ from contextlib import suppress
 import psutil
 
 from tests.daemon.harness import configure, is_gone
-from tests.project import KEYWORDS_ONLY
 
 ASK_TOKEN = "for-colleagues"
 NOTION_ID = "ab" * 16
@@ -31,7 +30,7 @@ def furnish(folder):
     for name, text in PAGES.items():
         (folder / "corpus" / name).write_text(text)
     (folder / ".env").write_text(f"ASK_TOKEN={ASK_TOKEN}\n")
-    configure(folder, answer=KEYWORDS_ONLY)
+    configure(folder)
     return folder
 
 

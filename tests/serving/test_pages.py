@@ -70,11 +70,10 @@ def test_a_colleague_reads_pages_but_nothing_of_runs_or_syncs(office):
     assert not {"exam", "reports", "unreadable", "problems"} & {*found, *row, *page}
 
 
-def test_the_read_only_dashboard_shows_no_page(serve):
-    http = serve("dashboard").http
-    assert http.post("/api/pages", json={"query": ""}).status_code == 403
-    assert http.get("/v1/models").status_code == 403
-    assert "#corpus" not in http.get("/").text
+def test_the_read_only_dashboard_shows_no_page(watching):
+    assert watching.post("/api/pages", json={"query": ""}).status_code == 403
+    assert watching.get("/v1/models").status_code == 403
+    assert "#corpus" not in watching.get("/").text
 
 
 @pytest.mark.parametrize(

@@ -49,10 +49,10 @@ def test_with_a_token_every_request_needs_it(serve, tmp_path):
     assert http.post("/api/pause", auth=("", "open-sésame"), headers=cross_site).status_code == 403
 
 
-def test_a_monitor_may_send_the_token_as_a_bearer_under_any_name(serve):
-    http = serve("dashboard", DASHBOARD_TOKEN="c2VjcmV0+/==").http
+def test_a_monitor_may_send_the_token_as_a_bearer_under_any_name(watching, monkeypatch):
+    monkeypatch.setenv("DASHBOARD_TOKEN", "c2VjcmV0+/==")
     headers = {"Authorization": "Bearer c2VjcmV0+/==", "Host": "trainer.example"}
-    assert http.get("/healthz", headers=headers).status_code == 200
+    assert watching.get("/healthz", headers=headers).status_code == 200
 
 
 def test_the_dashboard_alone_changes_nothing(serve, output):
@@ -79,10 +79,10 @@ def test_rolling_back_to_removed_pages_takes_a_confirmation(serve, output):
     assert current_model(output) == old and status["current_model"]["id"] == old.id
 
 
-def test_a_second_daemon_is_told_who_holds_the_folder(serve, cli):
-    first = serve()
-    assert f"process {first.process.pid}" in cli("serve", code=1).stderr
-    assert first.status()["daemon"]["state"] == "running"
+def test_a_second_daemon_is_told_who_holds_the_folder(office, cli):
+    second = cli("serve", "--config", office.folder / "config.json", code=1)
+    assert f"process {office.process.pid}" in second.stderr
+    assert office.status()["daemon"]["state"] == "running"
 
 
 def test_a_taken_port_is_named(cli, tmp_path):
