@@ -38,7 +38,7 @@ def recent(history: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return [(q[:LONGEST_TURN], answer[:LONGEST_TURN]) for q, answer in history[-KEPT_TURNS:]]
 
 
-def attended(events: Generator[Event]) -> Iterator[Event]:
+def while_connected(events: Generator[Event]) -> Iterator[Event]:
     """The events, for as long as the client stays."""
     left = request.environ.get("waitress.client_disconnected", lambda: False)
     first = next(events)  # A refusal is raised now, while it can still set the status.

@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 from werkzeug.exceptions import BadRequest, NotFound
 
-from dashboard.bodies import Body, Event, attended, parse, recent
+from dashboard.bodies import Body, Event, parse, recent, while_connected
 from dashboard.chat_text import Escaper, complaint, footer, split_reply, task_reply
 from dashboard.guards import open_to
 from dashboard.interface import Feedback, QueryClient
@@ -99,7 +99,9 @@ def add_openai_routes(
             feedback.mark_wrong(turns[-1][0], *split_reply(turns[-1][1]), note)
             return ["Thank you. The owner will see that this answer was marked wrong."]
         history = [(asked, split_reply(answer)[0]) for asked, answer in turns]
-        return _markdown(attended(queries.ask(question, recent(history), False)), request.url_root)
+        return _markdown(
+            while_connected(queries.ask(question, recent(history), False)), request.url_root
+        )
 
 
 def _conversation(messages: list[Message]) -> tuple[str, list[tuple[str, str]]]:

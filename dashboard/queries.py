@@ -9,7 +9,7 @@ from flask import Flask, Response, g
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from dashboard.bodies import Body, Event, attended, parse, recent
+from dashboard.bodies import Body, Event, parse, recent, while_connected
 from dashboard.guards import open_to
 from dashboard.interface import Feedback, QueryClient
 
@@ -79,7 +79,7 @@ def add_query_routes(
     @open_to("colleague")
     def ask() -> ResponseReturnValue:
         body = parse(Question)
-        events = attended(queries.ask(body.question, recent(body.history), body.closed_book))
+        events = while_connected(queries.ask(body.question, recent(body.history), body.closed_book))
         if body.stream:
             return Response(lines(events), mimetype="application/x-ndjson")
         last = deque(events, maxlen=1)[0]

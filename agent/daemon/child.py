@@ -97,7 +97,7 @@ def run_child(
         copier.join(timeout=5)
     summary = watch.own_run()
     return ChildExit(
-        process.returncode, stop, summary.to_json() if summary else None, _error_text([*tail])
+        process.returncode, stop, summary.to_json() if summary else None, error_text([*tail])
     )
 
 
@@ -105,7 +105,7 @@ def export_in_child(config: Config) -> None:
     command = child_command(agent, "export", "--config", str(freeze(config)))
     child = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if child.returncode:
-        cause = _error_text(child.stderr.splitlines())
+        cause = error_text(child.stderr.splitlines())
         raise AgentError(f"That model is now current, but the export failed: {cause}")
 
 
@@ -167,7 +167,7 @@ def _copy(pipe: IO[bytes], output: Path, tail: deque[str]) -> None:
                     log.handle(logging.makeLogRecord({"msg": shown}))
 
 
-def _error_text(lines: list[str]) -> str:
+def error_text(lines: list[str]) -> str:
     """The command's own error message, or else the last line of a traceback."""
     starts = [index for index, line in enumerate(lines) if line.startswith("Error: ")]
     return "\n".join(lines[starts[-1] if starts else -1 :]).removeprefix("Error: ")[:_LINE_BYTES]

@@ -12,6 +12,7 @@ import agent
 from agent.config import Config
 from agent.corpus.sync_index import last_synced
 from agent.daemon import constants
+from agent.daemon.child import error_text
 from agent.daemon.pdeathsig import child_command
 from agent.daemon.scheduler_state import SchedulerState
 from agent.daemon.settings import Settings, freeze
@@ -81,7 +82,7 @@ class DaySync:
             finally:
                 child.kill()  # A sync loses nothing by it.
         if not printed:
-            cause = errors.rpartition("Error: ")[2].strip()[-2000:]
+            cause = error_text(errors.splitlines())
             raise AgentError(cause or f"`sync` ended with code {child.returncode}.")
         report = json.loads(printed)
         if report["added"] or report["changed"] or report["removed"]:

@@ -26,7 +26,7 @@ class Watcher:
         self.output = output
         self._runs: list[Run] = []
         self._removed: dict[str, int] = {}
-        self._contender: Run | None = None
+        self._candidate: Run | None = None
         self._scanned: object = None
         self._newest = RunSummary(Run(output / "runs" / "none"))
         self._earlier: dict[str, RunSummary] = {}
@@ -92,11 +92,11 @@ class Watcher:
             newest = latest_run(self._runs) or Run(self.output / "runs" / "none")
             if newest != self._newest.run:
                 self._newest = RunSummary(newest).refresh()
-            self._contender = self._find_contender()
+            self._candidate = self._find_candidate()
             self._scanned = key
         return current
 
-    def _find_contender(self) -> Run | None:
+    def _find_candidate(self) -> Run | None:
         """The last completed run that was meant to become current, or that was just rejected."""
         for run in reversed(self._runs):
             status = self._summary(run)["status"]
@@ -108,7 +108,7 @@ class Watcher:
 
     def _passed_over(self, model: dict[str, Any] | None) -> dict[str, Any]:
         """A run that ended after the current model's, and whether its rejection still stands."""
-        newer = self._summary(self._contender) if self._contender else None
+        newer = self._summary(self._candidate) if self._candidate else None
         if newer and model and (newer["updated_at"] or 0) <= (model["updated_at"] or 0):
             newer = None
         stands = bool(newer and newer["status"] == "rejected")

@@ -9,10 +9,7 @@ from agent.runs.damage import read_json
 from agent.runs.events import VERSION
 from agent.storage import write_text
 
-NO_TOKEN = (
-    "NOTION_TOKEN is not set, though this corpus mirrors Notion. Put it back in .env. To keep the "
-    "pages and stop syncing, delete .notion.sqlite in the corpus folder."
-)
+NO_TOKEN = "NOTION_TOKEN is not set, though this corpus mirrors Notion. Put it back in .env."
 
 
 class SyncRecord(BaseModel):
