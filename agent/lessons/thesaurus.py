@@ -1,8 +1,6 @@
 """Words of like meaning, read off the base model's embeddings. It needs no writer or word list."""
 
-import math
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -47,14 +45,3 @@ class Thesaurus:
         else:
             nearest = self._nearest[at]
         return [self.words[other] for other in nearest.tolist() if other != at]
-
-    def closeness(self, word: str, others: Iterable[str]) -> float:
-        """The cosine to the nearest of `others`; 0 if they are not words of the tokenizer."""
-        places = [self._places[other] for other in others if other in self._places]
-        if word not in self._places or not places:
-            return 0.0
-        return (self._rows[places] @ self._rows[self._places[word]]).max().item()
-
-    def rarity(self, word: str) -> float:
-        """In the language at large, from near 0 to 1."""
-        return min(1.0, math.log(2 + self._places.get(word, math.inf) / 30) / 5)

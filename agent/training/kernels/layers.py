@@ -18,12 +18,10 @@ from agent.training.kernels.pointwise import Backward, norm, rotate, swiglu, swi
 
 def accumulate(parameter: Tensor, left: Tensor, right: Tensor) -> None:
     """Add a matrix product to a parameter's gradient, which is fp32."""
-    grad = parameter.grad
-    assert grad is not None
-    if grad.is_cuda and left.dtype != grad.dtype:
-        torch.addmm(grad, left, right, out_dtype=grad.dtype, out=grad)
-    else:
-        grad.add_((left @ right).float())  # A CPU adds mixed types one element at a time.
+    assert parameter.grad is not None
+    grad = left @ right
+    # A CPU adds mixed types one element at a time.
+    parameter.grad.add_(grad if grad.is_cuda else grad.float())
 
 
 class Projection:
