@@ -150,7 +150,9 @@ def _sentence_ends(line: str) -> Iterator[int]:
 def _other_languages(text: str) -> tuple[str, ...]:
     if _CYRILLIC.search(text):
         return ("ru",)
-    return ("de",) if has_english_word(text) else ("de", "es", "fr", "it", "nl", "pl")
+    if "." not in text or has_english_word(text):
+        return ("de",)
+    return ("de", "es", "fr", "it", "nl", "pl")
 
 
 def _ends(language: str, text: str) -> set[int]:

@@ -120,9 +120,8 @@ class Converter:
         for file in sorted(export.others, key=lambda file: "_all" not in file[-16:]):
             if (id := _table_id(file)) and id not in tables:
                 try:
-                    columns, *rows = from_header(table_rows(storage.decode(export.read(file)))) or [
-                        [""]
-                    ]
+                    text = storage.decode(export.read(file))
+                    columns, *rows = from_header(table_rows(text)) or [[""]]
                 except InputError as error:
                     self._faults.append(f"\n  {file}: {error}")
                     continue
@@ -145,7 +144,8 @@ class Converter:
         deeper: dict[str | None, set[str]] = defaultdict(set)
         for file, source in self._sources.items() if self._tables else ():
             above, key = self._outline.ancestors(file), row_key(stated_title(source))
-            deeper[None].add(key)
+            if any(ancestor.is_database for ancestor in above):
+                deeper[None].add(key)
             for ancestor in above[:-1]:
                 deeper[ancestor.id].add(key)
             if above and name_and_id(file)[1]:

@@ -17,6 +17,7 @@ from agent.sources.ids import is_attachment
 from agent.sources.tree import name_and_id
 
 SAME_SHARE = 0.8
+_SECOND_DOWNLOAD = re.compile(r"\(\d+\)$| copy(?: \d+)?$", re.I)
 _COPY = re.compile(r"(?: ?\(\d+\)|(?: -)? copy(?: \d+)?| \d+)+$", re.I)
 
 
@@ -78,6 +79,7 @@ def markdown_folder(
     base = _COPY.sub("", name) or name
     same = [folder for folder, record in earlier.items() if record.root == root]
     kin = [imported / base] * (base != name)
+    share = SAME_SHARE if _SECOND_DOWNLOAD.search(name) else 1
     for folder, record in earlier.items():
         if record.roots or _COPY.sub("", folder.name).casefold() != base.casefold():
             continue
@@ -87,7 +89,7 @@ def markdown_folder(
         }
         alike = sum(texts.get(f, "").encode() == path.read_bytes() for f, path in old.items())
         kin += [folder] * bool(alike)
-        if alike and alike >= SAME_SHARE * len(old) and old.keys() <= texts.keys():
+        if alike and alike >= share * len(old) and old.keys() <= texts.keys():
             same.append(folder)
     free = (imported / option for option in numbered(name) if not (imported / option).exists())
     return same[0] if same else next(free), kin

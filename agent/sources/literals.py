@@ -16,7 +16,10 @@ _MATHS = re.compile(
     r"|\$(?:\$ *+$|\$?\\begin\b)(?:[^$\n]|\n(?!\s*\n))*+(?<!\n\n)\$\$?)",
     re.M,
 )
-_NO_ITEM = re.compile(r"(\n[ >*-]*+(?:\d{4,}+(?=[.)] )|\d++(?=[.)]$)))([.)])", re.M)  # 2019. It
+# 2019. That was the year, or a number with nothing after it.
+_NO_ITEM = re.compile(
+    r"(\n(?:[ >*+-]|\d{1,3}[.)] |\[\^\w++\]: )*+(?:\d{4,}+(?=[.)] )|\d++(?=[.)]$)))([.)])", re.M
+)
 _PATH = re.compile(r"(?<![^\s(\[`])(?:\\\\\w|(?:[^\s\\(\[`]|\\[^\w\s]|\\_)*+\\[^\W_])[^\s`*|\]]*+")
 _DEFINITION = re.compile(r"^[ >*+\d.)-]*+(\[[^\[\]\n^][^\[\]\n]*+\]): *+(\S*)", re.M)
 _LABEL = re.compile(r"\[[^\[\]\n]*+\]")
@@ -36,7 +39,7 @@ _LINE_WITH_BRACKET = re.compile(r"\n[^\n<]*+<.*")
 _NO_LINK = re.compile(r"\](?=\((?![^\s()]*?\.[a-zA-Z]\w{1,9}\))(?!/)[^\s():#%]{1,200}+\))")
 # Notion writes `- ` and `> `, and never opens a second block on an item's line.
 _NO_BLOCK = re.compile(
-    r"(\n *+)(\+|>(?=[^\s>])|(?:- |\d+\. )(?:\[[ x]\] )? *+(?:[>+]|[-*#](?= )|\d+[.)](?= )))"
+    r"(\n *+)((?:> )?\+|>(?=[^\s>])|(?:- |\d+\. )(?:\[[ x]\] )? *+(?:[>+]|[-*#](?= )|\d+[.)](?= )))"
 )
 _LAST_HASH = re.compile(r"#(?<= #)#*+ *+$", re.M)
 _TILDES = re.compile(r"~~~~*+")

@@ -13,7 +13,7 @@ from agent.sources.tree import Ancestor, FolderTree, name_and_id
 MAX_DEPTH = 100
 _TARGET = r"[^\s\]]{0,4000}?%20([0-9a-f]{32})(?:_all)?\.(?:md|csv)\)"
 _LABEL = r"\[(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+\]\("
-_CHILD_LINK = re.compile(rf"^[ >-]*+{_LABEL}{_TARGET} *+$", re.M)
+_CHILD_LINK = re.compile(rf"^[^\w\[\n]*+(?:\d+\. )?{_LABEL}{_TARGET} *+$", re.M)
 _LINK_OR_RELATION = re.compile(rf"(?:{_LABEL}|(?<=[:,] )[^:,\n]{{1,200}}? \(){_TARGET}")
 _PAGE_ID = re.compile(r"%20([0-9a-f]{32})(?:_all)?\.(?:md|csv)\)")
 _FILE_LINK = re.compile(r"\]\(<([^<>\n]++)>\)|(?:\]\(|(?<=[:,] ))([^\s\]]++)")
@@ -93,6 +93,15 @@ class Outline:
                         placed.add(child)
                         self._chains[child] = (*self._chains[id], self._nodes[id])
                         queue.append(child)
+        self._hold_by_mentions()
+
+    def _hold_by_mentions(self) -> None:
+        """A page that nothing holds may lie under any page that links to it, unless above it."""
+        tops = {id for id, chain in self._chains.items() if not chain}
+        for id, node in self._nodes.items():
+            own_top = next((above.id for above in self._chains[id]), id)
+            for top in (linked_ids(self._sources.get(node.file or "", "")) & tops) - {own_top}:
+                self._holders[top].append(id)
 
     def attachments(self, files: Iterable[str]) -> dict[str | None, list[tuple[str, str]]]:
         """For each page's file, its documents and their names. Under None, those of no page."""

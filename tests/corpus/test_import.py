@@ -281,3 +281,31 @@ def test_every_attachment_that_is_not_read_is_named_unless_it_is_media(load):
     files = {f"{page}/{name}": "x" for name in ("a.eml", "b.docm", "c.PNG", "d.mp4")}
     [report] = load({f"{page}.md": "# Page", **files}).pages
     assert [problem.split()[1] for problem in report.problems] == ["a.eml:", "b.docm:"]
+
+
+@pytest.mark.parametrize("line", ["<aside>\n💡 {}\n</aside>", "1. {}", "## {}", "See {} too."])
+def test_without_folders_any_link_from_an_excluded_page_may_be_to_its_child(home, load, line):
+    top, hidden, child = (f"{number:032x}" for number in (1, 2, 3))
+    home.configure(exclude=[hidden])
+    links = f"Back to [Top](Top%20{top}.md).\n\n" + line.format(f"[Pay](Pay%20{child}.md)")
+    load(
+        {
+            f"Top {top}.md": f"# Top\n\n[HR](HR%20{hidden}.md)",
+            f"HR {hidden}.md": f"# HR\n\n{links}",
+            f"Pay {child}.md": "# Pay\n\nSalaries.",
+        }
+    )
+    assert home.paths() == ["Top"]
+
+
+def test_a_folder_that_only_resembles_an_earlier_one_replaces_nothing(home, load):
+    common = {f"{number}.md": f"Rule {number}." for number in range(9)}
+    for year in ("2025", "2026"):
+        load({**common, "budget.md": f"For {year}."}, f"plans {year}.zip")
+    assert len(home.files()) == 20
+
+
+def test_a_row_is_not_taken_for_an_ordinary_page_of_its_title(home, load):
+    top = f"Tea {1:032x}"
+    load({f"{top}.md": "# Tea", f"{top}/Prices {2:032x}_all.csv": "Name,Cost\nTea,2\n"})
+    assert home.paths() == ["Tea", "Tea/Prices/Tea"]
