@@ -8,6 +8,8 @@ from agent.errors import InputError
 from agent.hashing import sha256
 
 OWNER_DIGITS = 20
+TARGET_END = r"%20([0-9a-f]{32})(?:_all)?\.(?:md|csv)\)"
+"""How a link to a page or a database ends in an export."""
 _ID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 # A browser or a file manager appends " (1)" or " copy" to a second download.
 _NAMED = re.compile(rf"(?:(.*?)[ _-])?({_ID})(?:_all)?(?: \(\d+\)| copy)?", re.I | re.S)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from agent.sources.ids import TARGET_END
 from agent.sources.marks import NONCHARACTER, hide, hide_match, hide_typed_marks
 
 _FENCED = re.compile(
@@ -43,7 +44,7 @@ _NO_BLOCK = re.compile(
 )
 _LAST_HASH = re.compile(r"#(?<= #)#*+ *+$", re.M)
 _TILDES = re.compile(r"~~~~*+")
-_PAGE_TARGET = re.compile(r"\]\((?!\w+://)[^\s\]]{0,4000}?%20[0-9a-f]{32}(?:_all)?\.(?:md|csv)\)")
+_PAGE_TARGET = re.compile(r"\]\((?!\w+://)[^\s\]]{0,4000}?" + TARGET_END)
 _EXPORTED_TABLE = re.compile(r"\| --- \|\n(?: *\| (?:.*\n){0,50}?.* \|(?:\n|\Z))+")
 _BREAK_IN_CELL = re.compile(r"(?<! \|)\n+|<br ?/?>")
 _TABLE = re.compile(

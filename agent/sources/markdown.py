@@ -7,6 +7,7 @@ from agent.config import HldpConfig
 from agent.hldp import Block, Page, Tag, interpret, one_line, page_path, parse
 from agent.hldp.page import SCHEME
 from agent.sources.files import HLDP, split_front_matter, split_suffix
+from agent.sources.ids import TARGET_END
 from agent.sources.markup import markdown_blocks
 from agent.sources.shapes import prose
 from agent.sources.tree import name_and_id
@@ -18,8 +19,7 @@ _BODY = re.compile(r"#+ |```|<aside>")
 _GAPS_IN_A_VALUE = 20
 # An export follows a relation with its target, and gives a file as its relative path.
 _TARGET = re.compile(
-    r" \((?:(?!\w+://)\S*?%20[0-9a-f]{32}(?:_all)?\.(?:md|csv)"
-    r"|https://(?:www|app)\.notion\.(?:so|com)/[^\s()]*+)\)"
+    rf" \((?:(?!\w+://)\S*?{TARGET_END}|https://(?:www|app)\.notion\.(?:so|com)/[^\s()]*+\))"
 )
 _FOLDERS = re.compile(r"(?<!\S)(?!\(?\w+://)\S*%20[0-9a-f]{32}/")
 _MARKS = re.compile(r"[*~`\[]")

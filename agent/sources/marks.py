@@ -5,6 +5,8 @@ A typed mark is swapped for a noncharacter before parsing, and swapped back in t
 
 import re
 
+from agent.sources.shapes import STRUCK
+
 _SPECIAL = "\\*_~<>&[]|.)+#`$-\n"
 _STAND_INS = "".join(chr(0xFDD0 + at) for at in range(len(_SPECIAL)))
 _HIDE, _SHOW = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
@@ -30,6 +32,11 @@ _TILDE = re.compile(r"~(?<![~\\]~)(?!~)")  # 3~5 days
 _CODE_OR_APOSTROPHE = re.compile(r"`(?:(?<![A-Za-z`]`)(`*+)[^`\n]*+`\1|(?<=[A-Za-z]`)(?=[a-z]))")
 _DUNDER = re.compile(
     r"__(?<![\w\\]__)(?:[a-z_]++(?<=__)(?=\.\w|[(/])|(?:init|main|name|file|all|version)__)"
+)
+# Notion closes a style after a space or Chinese punctuation, where CommonMark sees none.
+_STRAY_STARS = re.compile(r"(?<![\s*])\*{2,}+|\*{2,}+(?![\s*])|^\*{2,}+$", re.M)
+_STRAY_STRIKE = re.compile(
+    r"(?:~~(?![\s~])|(?<=[A-Za-z0-9])~~(?= \S))[^~]++~~|~~(?<= ~~) [^~]++(?<! )~~"
 )
 
 
@@ -72,3 +79,12 @@ def _hide_typed_stars(text: str) -> str:
         return "*" if _BULLET.match(text, at) else hide("*")
 
     return _STARS.sub(judge, text)
+
+
+def apply_stray_marks(text: str) -> str:
+    """Read the pairs of `~~` and `**` that the parser left in a block's text."""
+    if "~~" in text:
+        text = _STRAY_STRIKE.sub(STRUCK, text)
+    if "**" in text and sum(len(run) // 2 for run in _STARS.findall(text)) % 2 == 0:
+        text = _STRAY_STARS.sub("", text)
+    return text

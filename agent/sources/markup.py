@@ -14,7 +14,7 @@ from agent.errors import InputError
 from agent.hldp import HEADINGS, Block, Tag, toggle
 from agent.sources.elements import FOLDS, pipe_tables, without_elements
 from agent.sources.literals import protect
-from agent.sources.marks import hide, show
+from agent.sources.marks import apply_stray_marks, hide, show
 from agent.sources.shapes import (
     MAX_NESTING,
     STRUCK,
@@ -38,12 +38,6 @@ _PARSER = pyromark.Markdown(
 _CONTAINERS = {"Item", "BlockQuote", "FootnoteDefinition"}
 _LEAVES = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "List", "Table"}
 _ICON = regex.compile(r"^(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f)\X\s*")
-# Notion closes a style after a space or Chinese punctuation, where CommonMark sees none.
-_STRAY_STARS = re.compile(r"(?<![\s*])\*{2,}+|\*{2,}+(?![\s*])|^\*{2,}+$", re.M)
-_STARS = re.compile(r"\*{2,}")
-_STRAY_STRIKE = re.compile(
-    r"(?:~~(?![\s~])|(?<=[A-Za-z0-9])~~(?= \S))[^~]++~~|~~(?<= ~~) [^~]++(?<! )~~"
-)
 _STRIKE_TAG = re.compile(r"</?(?:s|del|strike)(?:\s[^<>]*)?>", re.I)
 _NUMBER = re.compile(rb"[ \t>]*(\d+)[.)]")
 _PICTURE = re.compile(r".*\.(?:png|jpe?g|gif|webp|svg|heic)", re.I)
@@ -186,12 +180,7 @@ class _Walk:
         return text
 
     def _take(self) -> str:
-        text = self._source()
-        if "~~" in text:
-            text = _STRAY_STRIKE.sub(STRUCK, text)
-        if "**" in text and sum(len(run) // 2 for run in _STARS.findall(text)) % 2 == 0:
-            text = _STRAY_STARS.sub("", text)
-        return prose(show(without_struck(text)))
+        return prose(show(without_struck(apply_stray_marks(self._source()))))
 
     def _paragraph(self) -> None:
         if self.text and (text := self._take().strip()):

@@ -7,15 +7,16 @@ from collections.abc import Collection, Iterable, Mapping
 from urllib.parse import unquote
 
 from agent.sources.documents import is_document, is_readable
+from agent.sources.ids import TARGET_END
 from agent.sources.rows import Table, row_key, stated_title
 from agent.sources.tree import Ancestor, FolderTree, name_and_id
 
 MAX_DEPTH = 100
-_TARGET = r"[^\s\]]{0,4000}?%20([0-9a-f]{32})(?:_all)?\.(?:md|csv)\)"
+_TARGET = r"[^\s\]]{0,4000}?" + TARGET_END
 _LABEL = r"\[(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+\]\("
 _CHILD_LINK = re.compile(rf"^[^\w\[\n]*+(?:\d+\. )?{_LABEL}{_TARGET} *+$", re.M)
 _LINK_OR_RELATION = re.compile(rf"(?:{_LABEL}|(?<=[:,] )[^:,\n]{{1,200}}? \(){_TARGET}")
-_PAGE_ID = re.compile(r"%20([0-9a-f]{32})(?:_all)?\.(?:md|csv)\)")
+_PAGE_ID = re.compile(TARGET_END)
 _FILE_LINK = re.compile(r"\]\(<([^<>\n]++)>\)|(?:\]\(|(?<=[:,] ))([^\s\]]++)")
 
 

@@ -56,7 +56,9 @@ def _in_mirror(corpus: Path, identity: str) -> None:
                 for record in [page, *mirror.attachments(page.id).values()]:
                     file = _moved(record.file, safe_name(title)) if is_below else record.file
                     text = mirror.text(record) or ""
-                    text = text and _struck(text, title, is_below, names_it and record is page)
+                    text = text and _without_title(
+                        text, title, is_below, names_it and record is page
+                    )
                     if not text:  # It was edited by hand, so the next sync writes it anew.
                         (mirror.folder / record.file).unlink(missing_ok=True)
                     digest = text and sha256(text)
@@ -96,7 +98,7 @@ def _in_import(folder: Path, record: ImportRecord, identity: str, title: str) ->
     record.save(folder)
     for file in naming | moves.keys():
         text, new = storage.decode(written[file].read_bytes()), moves.get(file, file)
-        storage.write_text(folder / new, _struck(text, title, file in moves, file in naming))
+        storage.write_text(folder / new, _without_title(text, title, file in moves, file in naming))
         if new != file:
             written[file].unlink()
     if (
@@ -128,19 +130,19 @@ def _moved(file: str, old: str) -> str:
     return "/".join([*(UNTITLED if folder == old else folder for folder in folders), name])
 
 
-def _struck(text: str, title: str, in_path: bool, in_content: bool) -> str:
+def _without_title(text: str, title: str, in_path: bool, in_content: bool) -> str:
     page = parse(text)
     if in_path:
         page.path = _moved(page.path, page_path([title]).removeprefix(SCHEME))
     if in_content:
         pattern = re.compile(rf"(?<![A-Za-z0-9]){re.escape(title)}(?![A-Za-z0-9])")
 
-        def strike(text: str) -> str:
+        def untitled(text: str) -> str:
             return "" if text == title else pattern.sub(UNTITLED, text)
 
         def block(old: Block) -> Block:
-            return Block(old.tag, strike(old.text), list(map(block, old.children)))
+            return Block(old.tag, untitled(old.text), list(map(block, old.children)))
 
-        properties = [(name, strike(value)) for name, value in page.properties]
+        properties = [(name, untitled(value)) for name, value in page.properties]
         page = replace(page, blocks=list(map(block, page.blocks)), properties=properties)
     return write(page)
