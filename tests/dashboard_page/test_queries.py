@@ -92,6 +92,8 @@ def test_a_colleague_converses_and_the_owner_learns_what_is_missing(serve, visit
     page.reload()
     expect(cards).to_contain_text(["nine", REFUSAL, "Marked wrong"])
     expect(page.locator("#unanswered-card")).to_be_hidden()
+    last, composer = cards.last.bounding_box(), page.locator("#composer").bounding_box()
+    assert last["y"] + last["height"] <= composer["y"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     assert page.get_by_label("Your question").bounding_box()["width"] > 150
 
