@@ -19,9 +19,9 @@ from agent.answer.types import Answer, Show, Source, Turn
 from agent.answer.writing import write
 from agent.config import Config
 from agent.model.prompt import LONGEST_ANSWER, answer_tokens, checked_question, prompt
-from agent.runs.models import current_model
+from agent.runs.models import corpus_folder, current_model
 from agent.search import hybrid, keywords
-from agent.search.index import IndexedSection, SearchIndex, corpus_folder, open_index
+from agent.search.index import IndexedSection, SearchIndex, open_index
 from agent.search.keywords import stems
 from agent.search.sections import LIST_SIZE, is_outline, size
 from agent.search.vectors import VectorIndex, Vectors

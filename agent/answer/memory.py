@@ -7,10 +7,10 @@ from agent.config import Config
 from agent.corpus.reading import read_file
 from agent.lessons.passages import passages_of
 from agent.runs.folders import Run
-from agent.runs.models import in_use, require_current
+from agent.runs.models import corpus_folder, in_use, require_current
 from agent.runs.removed import missing_pages, removed_pages
 from agent.search import keywords
-from agent.search.index import IndexedSection, SearchIndex, corpus_folder, open_index
+from agent.search.index import IndexedSection, SearchIndex, open_index
 
 
 def holds_removed_pages(run: Run, index: SearchIndex) -> bool:

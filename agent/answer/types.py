@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from agent.search.index import IndexedSection
 from agent.sources.ids import is_attachment
+
+if TYPE_CHECKING:  # The daemon imports this module, and has no use for numpy.
+    from agent.search.index import IndexedSection
 
 REFUSAL = "The pages do not support an answer to this."
 Kind = Literal["quoted", "written", "rows", "memory", "small talk", "refused"]
@@ -33,7 +35,7 @@ class Source:
     text: str
 
     @classmethod
-    def of(cls, section: IndexedSection) -> "Source":
+    def of(cls, section: "IndexedSection") -> "Source":
         title = section.title + " (archived)" * (
             section.standing < 0 and "rchived" not in section.title
         )

@@ -15,7 +15,6 @@ from agent.hashing import digest
 from agent.hldp import Page
 from agent.redact.pages import RULES_VERSION
 from agent.runs import cache
-from agent.runs.models import current_model
 from agent.search import keywords, tables, vectors
 from agent.search.sections import sections_of
 from agent.words import is_function_word
@@ -61,13 +60,6 @@ class IndexedSection:
     """1 for a high-quality page, -1 for an archived one, else 0."""
     heading: str
     text: str
-
-
-def corpus_folder(config: Config) -> Path:
-    """The pages that questions are about: the current model's, if they are on this machine."""
-    run = current_model(config.training.output_dir)
-    folder = run.corpus if run else None
-    return folder if folder and folder.is_dir() else config.corpus.dir.resolve()
 
 
 @contextmanager
