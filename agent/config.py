@@ -76,6 +76,8 @@ class Section(BaseModel):
 
 
 class NotionConfig(Section):
+    enabled: bool = True
+    """False: `run` and `serve` do not sync, and use the mirror as it is."""
     roots: list[str] = []
     """Ids or URLs of the subtrees to sync. Empty: all that is shared with the integration."""
     exclude: list[str] = []

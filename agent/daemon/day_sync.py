@@ -41,7 +41,7 @@ class DaySync:
         """Sync if it is time."""
         config = self._settings.config
         seconds = config.schedule.sync_minutes * 60
-        if not seconds:
+        if not (seconds and config.notion.enabled):
             return self._state.update(day_sync_error=None)
         if abs(time.time() - self._tried) < seconds or self._run_needs_the_corpus():
             return

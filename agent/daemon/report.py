@@ -69,7 +69,7 @@ class Report:
         own = runs["current_model"]
         model = Run(self._output / "runs" / own["id"]) if own else None
         found = self._findings(config, model, status, wait)
-        status["mirror"] = self._mirror(status, found or Findings(), live)
+        status["mirror"] = self._mirror(status, found or Findings(), live, config)
         damage = found.damage if found else None
         try:
             if model:
@@ -91,12 +91,13 @@ class Report:
         return self._corpus.look(config, model, sign, wait)
 
     def _mirror(
-        self, status: dict[str, Any], found: Findings, live: State | None
+        self, status: dict[str, Any], found: Findings, live: State | None, config: Config | None
     ) -> dict[str, Any]:
         synced = (status["run"] or {}).get("synced") or {}
         told = SyncRecord(error=synced.get("error"), failed=synced.get("failed") or 0)
-        record = last_sync(self._output) or told
-        lost = NO_TOKEN if live and not live.has_token and found.synced_at else None
+        syncs = not config or config.notion.enabled
+        record = (last_sync(self._output) or told) if syncs else SyncRecord()
+        lost = NO_TOKEN if live and live.lacks_token and found.synced_at else None
         return {
             "synced_at": found.synced_at,
             "error": lost or record.error,

@@ -72,11 +72,11 @@ class SchedulerState:
 
     def follow_config(self, config: Config, error: str | None) -> None:
         """Publish what the next run would be given, for `status` in any process."""
-        has_token = False
+        lacks_token = config.notion.enabled
         with suppress(InputError, OSError):
-            has_token = bool(config.secret("NOTION_TOKEN"))
+            lacks_token &= not config.secret("NOTION_TOKEN")
         corpus, settings = portable(config.corpus.dir.resolve(), self._output), settings_of(config)
-        self.update(config_error=error, corpus=corpus, settings=settings, has_token=has_token)
+        self.update(config_error=error, corpus=corpus, settings=settings, lacks_token=lacks_token)
 
     def review(self) -> None:
         """Take the newest slot whose window is open, and write off those whose window closed."""

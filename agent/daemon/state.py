@@ -58,7 +58,7 @@ class State(BaseModel):
     settings: dict[str, dict[str, Any]] | None = None
     """Those that the next run would train with."""
     corpus: str | None = None
-    has_token: bool = True
+    lacks_token: bool = False
     paused: bool = False
     config_error: str | None = None
     webhook_error: str | None = None

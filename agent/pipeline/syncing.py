@@ -40,6 +40,9 @@ def recorded_sync(config: Config, **options: Any) -> "SyncReport":
 def nightly_sync(log: EventLog, config: Config, stop: StopConditions) -> None:
     """A failure ends the run only if there would be nothing but the sample to train on."""
     folder, output = config.corpus.dir, config.training.output_dir
+    if not config.notion.enabled:
+        record_sync(output, SyncRecord())
+        return log.note("notion.enabled is false, so nothing was synced.")
     try:
         if not config.secret("NOTION_TOKEN"):
             if last_synced(folder):

@@ -9,7 +9,10 @@ from agent.runs.damage import read_json
 from agent.runs.events import VERSION
 from agent.storage import write_text
 
-NO_TOKEN = "NOTION_TOKEN is not set, though this corpus mirrors Notion. Put it back in .env."
+NO_TOKEN = (
+    "NOTION_TOKEN is not set, though this corpus mirrors Notion. Put it back in .env. To keep the "
+    "pages and stop syncing, set notion.enabled to false."
+)
 
 
 class SyncRecord(BaseModel):

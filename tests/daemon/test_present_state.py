@@ -141,6 +141,19 @@ def test_a_lost_token_is_an_error_until_a_sync_succeeds(project, notion, cli):
     assert (status["title"], status["errors"]) == ("Up to date", [])
 
 
+def test_syncing_can_be_turned_off_and_what_is_excluded_stays_out(project, notion):
+    private = notion.add_page("Private")
+    notion.add_page("Pay", "Oona earns ninety.", parent=private)
+    night(project)
+    (project.folder / ".env").unlink()
+    night(project)
+    assert "notion.enabled" in problems(look(project))["sync"]["cause"]
+    project.set("notion", enabled=False, exclude=[private])
+    assert look(project)["errors"] == []
+    assert (night(project), look(project)["errors"]) == ("promoted", [])
+    assert project.events("corpus")[0]["removed"] == 2 and not project.events("synced")
+
+
 def test_the_daemon_misses_a_token_at_once_and_its_settings_count(project, notion, serve, cli):
     night(project)
     project.set("dashboard", port=0)
@@ -151,6 +164,8 @@ def test_the_daemon_misses_a_token_at_once_and_its_settings_count(project, notio
     assert other["headline"]["kind"] == "up_to_date"
     (project.folder / ".env").unlink()
     assert "is not set" in problems(daemon.until(problems))["sync"]["cause"]
+    project.set("notion", enabled=False)
+    daemon.until(lambda status: not status["problems"])
     project.set("corpus", dir="elsewhere")
     daemon.until(lambda status: status["model"]["changed_settings"] == ["corpus.dir"])
 
