@@ -14,12 +14,15 @@ DISTINCT_LETTERS = 24
 """Different pages share a shorter text, such as "To be written", by chance."""
 _STATES_TITLE = re.compile(r"^(?:# |title\s*[:=]|\[TITLE\]|===)", re.M | re.I)
 _NOT_LETTERS = re.compile(r"\W+")
+_ASCII_NOT_LETTERS = bytes(code for code in range(128) if _NOT_LETTERS.match(chr(code)))
 
 
 def fingerprints(page: Page) -> list[str]:
     """Hashes of a page's words: with its title, then without it if the rest is distinct."""
     parts = [*(part for pair in page.properties for part in pair), *(b.text for b in page.walk())]
-    body = _NOT_LETTERS.sub("", "".join(parts))
+    # Far quicker than the pattern, which is left with the few signs beyond ASCII.
+    body = "".join(parts).encode(errors="ignore").translate(None, _ASCII_NOT_LETTERS).decode()
+    body = body if body.isalnum() else _NOT_LETTERS.sub("", body)
     titles = [page.title, ""] if len(body) >= DISTINCT_LETTERS else [page.title]
     return [sha256(f"{title}\n{body}")[:32] for title in titles]
 

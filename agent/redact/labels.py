@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from agent.redact.cues import cue
+
 Kind = Literal["password", "phrase", "code", "key", "token", "login"]
 """A phrase is made of words, and a code of digits. A token must look random to be a secret."""
 
@@ -30,25 +32,6 @@ _KEY_TYPES = (
     "api|access|secret|private|licen[cs]e|product|encryption|signing|account|app|auth|master"
     "|recovery|wi-?fi|wlan|wpa\\d?|network|shared|client|bot|refresh|webhook|jwt|totp|2fa|session"
 )
-CUES = (
-    *["pass", "pw", "p/w", "psk", "mdp", "clave", "phrase", "mnemonic", "seed", "pin", "puk", "cv"],
-    *[
-        "cod",
-        "combination",
-        "lock",
-        "key",
-        "secret",
-        "token",
-        "log",
-        "cred",
-        "wi",
-        "wlan",
-        "account",
-    ],
-    *"|".join([_TRANSLATED, _CODES, _KEYS, _LOGINS]).split("|"),
-)
-"""Text without any of these has no label. Looking for them is far quicker than `_LABEL`."""
-
 _LABEL = re.compile(
     r"(?P<phrase>pass ?phrase|(?:seed|recovery|secret|backup) (?:phrase|words)|mnemonic)"
     r"|(?P<password>(?<![1a-z])(?:pwd?|p/w|psw|psk)|(?<!1)pass(?:word|wd|code)|(?<=[a-z])pwd)"
@@ -62,6 +45,9 @@ _LABEL = re.compile(
     rf"|(?P<login>\b(?:log-?in|credential|cred|account|wi-?fi|wlan)(?![ _-]?(?:pass|pw|pin))"
     rf"|{_LOGINS})"
 )
+may_have_label = cue(_LABEL.pattern.replace(r"\w", r"\S"))
+"""Of folded text."""
+_LABEL_SPAN = re.compile(r"[^.,\n]+")
 # A label with one of these after it names something about the secret, and not the secret.
 _TOPIC = re.compile(
     r"\b(?:polic|rule|requir|guid|reset|recover|chang|expir|rotat|length|min|max|strength|complex"
@@ -108,7 +94,8 @@ def fold(text: str) -> str:
 
 def label_words(text: str, folded: str) -> Iterator[re.Match[str]]:
     """Each word that may be a label. `dbPasswordProd` has one, and `passwordless` has none."""
-    for match in _LABEL.finditer(folded):
+    spans = (span.span() for span in _LABEL_SPAN.finditer(folded) if may_have_label(span[0]))
+    for match in (each for span in spans for each in _LABEL.finditer(folded, *span)):
         end = match.end() + folded.startswith("s", match.end())
         last, following = text[end - 1], text[end : end + 1]
         goes_on = following.isascii() and following.isalpha() and match[0].isascii()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from agent.hldp import Block, Page, Tag, write
 from agent.hldp.page import SCHEME
 from agent.redact.labelled import hide_stated
-from agent.redact.labels import CUES, Label, as_label, fold
+from agent.redact.labels import Label, as_label, fold, may_have_label
 from agent.redact.layout import hide_in_tables, hide_listed
 from agent.redact.secrets import KEY_BODY, KEY_START, RULES
 from agent.redact.values import MASK, is_field_value
@@ -24,7 +24,7 @@ def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]
         page = replace(page, title=MASK, path=f"{page.path.rpartition('/')[0]}/{MASK}")
     text = write(page)
     scrub = _Scrub(text)
-    cleaned = scrub.page(page) if scrub.rules or scrub.cues else page
+    cleaned = scrub.page(page) if scrub.rules or scrub.has_label else page
     found = Counter(["password"] * hidden + scrub.found)
     return (cleaned, write(cleaned), found) if found else (page, text, found)
 
@@ -48,8 +48,8 @@ class _Scrub:
 
     def __init__(self, whole: str) -> None:
         folded = fold(whole)
-        self.rules = [rule for rule in RULES if rule.cue.search(folded)]
-        self.cues = [cue for cue in CUES if cue in folded]
+        self.rules = [rule for rule in RULES if rule.cue(folded)]
+        self.has_label = may_have_label(folded)
         self.found: list[str] = []
         self.sections: dict[int, Label] = {}
         """The labels among the headings above, by level. The title's is 0."""
@@ -72,7 +72,7 @@ class _Scrub:
     def text(self, text: str) -> str:
         folded = fold(text)
         for rule in self.rules:
-            if rule.cue.search(folded):
+            if rule.cue(folded):
                 parts, done = [], 0
                 for start, end in sorted(rule.find(text)):
                     if start >= done:
@@ -80,16 +80,13 @@ class _Scrub:
                         self.found.append(rule.name)
                     done = max(done, end)
                 text = "".join([*parts, text[done:]])
-        if self._is_cued(folded):
+        if may_have_label(folded):
             text, names = hide_stated(text)
             self.found += names
         return text
 
-    def _is_cued(self, folded: str) -> bool:
-        return any(map(folded.__contains__, self.cues))
-
     def _label(self, text: str) -> Label | None:
-        return as_label(text) if len(text) <= 60 and self._is_cued(fold(text)) else None
+        return as_label(text) if len(text) <= 60 and may_have_label(fold(text)) else None
 
     def _property(self, name: str, value: str) -> str:
         if (label := self._label(name)) and is_field_value(value, label):
@@ -117,7 +114,7 @@ class _Scrub:
             self._open_section(_LEVELS[block.tag], text)
             text = self.text(text)
         else:
-            is_cued = self._is_cued(fold(text))
+            is_cued = may_have_label(fold(text))
             if is_cued and ("\n" in text or "|" in text):
                 text = "\n".join(hide_in_tables(text.split("\n"), self.found))
             text = self.text(text)

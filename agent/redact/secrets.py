@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from agent.redact.cues import Cue, cue
 from agent.redact.values import MASK, is_placeholder, looks_made_up, looks_random, switches
 
 if TYPE_CHECKING:
@@ -13,12 +14,12 @@ if TYPE_CHECKING:
 
 class Rule(NamedTuple):
     name: str
-    cue: re.Pattern[str]
+    cue: Cue
     """Folded text without this cannot hold such a secret. Looking for it is far quicker."""
     find: Callable[[str], Iterator[tuple[int, int]]]
 
 
-def _rule(name: str, cue: str, pattern: str, accept: Callable[[str], object] = bool) -> Rule:
+def _rule(name: str, sign: str, pattern: str, accept: Callable[[str], object] = bool) -> Rule:
     """The pattern's group is the secret. A match without it is passed over."""
     compiled = cache(lambda: re.compile(pattern, re.A))
 
@@ -27,7 +28,7 @@ def _rule(name: str, cue: str, pattern: str, accept: Callable[[str], object] = b
             if match[1] and MASK not in match[1] and accept(match[1]):
                 yield match.span(1)
 
-    return Rule(name, re.compile(cue, re.A), find)
+    return Rule(name, cue(f"(?-u){sign}"), find)
 
 
 @cache
@@ -107,7 +108,7 @@ RULES = (
         rf"{_BEGIN}(?:\s|\\n)*+((?:[\w-]+: .*\s+){{0,3}}(?:{_BASE64}{{16,}}+(?:\s|\\n)*+)++"
         rf"(?:(?:{_BASE64}++(?:\s|\\n)*+){{0,2}}(?=-----END))?)",
     ),
-    Rule("key", re.compile(_LONG, re.A), _known_formats),
+    Rule("key", cue(f"(?-u){_LONG}"), _known_formats),
     _rule("key", "eyj", r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
     _rule(
         "key",
