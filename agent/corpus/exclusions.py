@@ -8,7 +8,7 @@ from typing import Any
 
 from agent import storage
 from agent.config import Config
-from agent.corpus.sync_index import MIRROR, lineage, withheld_pages
+from agent.corpus.sync_index import MIRROR, known_objects, lineage, withheld_pages
 from agent.errors import InputError
 from agent.hashing import sha256
 from agent.sources.ids import OWNER_DIGITS, parse_id, parse_ids
@@ -67,6 +67,7 @@ class Exclusions:
         synced = folder if (folder / MIRROR).is_dir() else home
         self.parents, self.gone = lineage(synced)
         self._withheld = withheld_pages(synced)
+        self._known = known_objects(synced).keys() if self.subtrees else set()
 
     def is_forgotten(self, identity: str) -> bool:
         names = {identity, _COPY.sub("", identity)} if self.forgotten else ()
@@ -88,6 +89,8 @@ class Exclusions:
             [*line, *(a for i in line for a in climb(self.parents, i))]
         ):
             return "under notion.exclude"
+        if id and above is None and self.subtrees and id not in self._known:
+            return "not known to lie outside notion.exclude until the next sync"
         if above is not None and not self.gone.isdisjoint(line):
             return "deleted in Notion"
         return None

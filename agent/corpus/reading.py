@@ -1,10 +1,14 @@
 """Reads a folder of .hldp and .md files as redacted pages."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
+
+import webencodings
 
 from agent.config import Config, HldpConfig
 from agent.corpus.identity import fingerprint
@@ -12,10 +16,12 @@ from agent.corpus.listing import CorpusFile, list_files
 from agent.errors import InputError
 from agent.hashing import sha256
 from agent.hldp import Page
-from agent.redact.pages import describe, redact, redact_text
+from agent.redact.labels import as_label
+from agent.redact.pages import describe, hide_title, redact, redact_text
 from agent.sources.files import read_bytes
 from agent.sources.markdown import file_page
-from agent.sources.tables import columns
+from agent.sources.rows import row_key
+from agent.sources.tables import columns, from_header, table_rows
 from agent.sources.tree import Ancestor
 from agent.storage import decode
 
@@ -77,14 +83,17 @@ def read_corpus(folder: Path, config: Config) -> Corpus:
 
 def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     """Read one of `list_files`. An InputError names the file and the cause."""
-    above = [_title(file.folder, ancestor) for ancestor in file.ancestors]
     is_row = bool(file.ancestors) and file.ancestors[-1].is_database
     try:
         file.file.encode()
         source = decode(read_bytes(file.path))
-        names = _columns(file)
-        page = file_page(file.file, source, above, config.hldp, is_row, names)
-        page, text, found = redact(page, names[0] if names else "")
+        above, database = [], _Database()
+        for ancestor in file.ancestors:
+            title = _title(file.folder, ancestor)
+            above.append(hide_title(title, database.title_column(title)))
+            database = _database(file.folder, ancestor)
+        page = file_page(file.file, source, above, config.hldp, is_row, database.columns)
+        page, text, found = redact(page, database.title_column(page.title))
     except UnicodeEncodeError:
         raise InputError(f"{file.file!a}: its name is not UTF-8. Rename it.") from None
     except InputError as error:
@@ -98,19 +107,33 @@ def read_file(file: CorpusFile, config: Config) -> CorpusPage:
     )
 
 
-def _columns(file: CorpusFile) -> list[str]:
-    """Of the database that the page is a row of."""
-    if file.ancestors and (name := file.ancestors[-1].table):
+class _Database(NamedTuple):
+    columns: Sequence[str] = ()
+    cells: Mapping[str, str] = {}
+    """The column of each cell, as a view may have moved the titles. Kept if one holds secrets."""
+
+    def title_column(self, title: str) -> str:
+        return self.cells.get(row_key(title), self.columns[0]) if self.columns else ""
+
+
+def _database(folder: Path, parent: Ancestor) -> _Database:
+    if parent.table:
         with suppress(OSError):
-            status = (file.folder / name).stat()
-            return _stored_columns(file.folder / name, status.st_mtime_ns, status.st_size)
-    return []
+            status = (folder / parent.table).stat()
+            return _stored_database(folder / parent.table, status.st_mtime_ns, status.st_size)
+    return _Database()
 
 
 @lru_cache(maxsize=64)
-def _stored_columns(path: Path, *version: int) -> list[str]:
+def _stored_database(path: Path, *version: int) -> _Database:
     with path.open("rb") as table:
-        return columns(table)
+        names = columns(table)
+    if not any(map(as_label, names)):
+        return _Database(names)
+    rows = from_header(table_rows(webencodings.decode(path.read_bytes(), "utf-8")[0]))[1:]
+    # Of two columns with the same text, the one with the secrets counts.
+    order = sorted(range(len(names)), key=lambda at: (bool(as_label(names[at])), -at))
+    return _Database(names, {row_key(r[at]): names[at] for at in order for r in rows if r[at:]})
 
 
 def _title(folder: Path, ancestor: Ancestor) -> str:

@@ -17,6 +17,7 @@ from agent.corpus.listing import CorpusFile, all_files, live_identities
 from agent.corpus.reading import CorpusPage, read_file
 from agent.errors import InputError
 from agent.hashing import sha256
+from agent.hldp import Page
 from agent.pipeline.purge import corpus_folders
 from agent.runs.folders import Run, list_runs
 from agent.runs.removed import (
@@ -139,6 +140,8 @@ class _Finder:
         page = next(filter(None, map(self.read, copies)), None)
         hashes = fingerprints(page.page) if page else []
         copies += [file for file in self.files if self._is_copy(file, hashes, copies)]
+        if page and is_path(identity):
+            copies += self._originals(page.page)
         linked = {os.path.realpath(file.path) for file in copies}
         if is_path(identity) or any(file.path.is_symlink() for file in copies):
             copies += [file for file in self.files if os.path.realpath(file.path) in linked]
@@ -172,6 +175,13 @@ class _Finder:
         # Two files may differ in nothing but their secrets, which a fingerprint does not see.
         is_exact = (cmp(file.path, original.path, shallow=False) for original in originals)
         return not self.summary(file).is_redacted or any(is_exact)
+
+    def _originals(self, page: Page) -> list[CorpusFile]:
+        """The Notion pages that a file without an id was saved from: same title, same words."""
+        title, hashes = title_hash(page.title), fingerprints(page)
+        others = [file for file in self.files if len(hashes) > 1 and not is_path(file.identity)]
+        alike = {file: self.read(file) for file in others if self.summary(file).title == title}
+        return [file for file, read in alike.items() if read and fingerprints(read.page) == hashes]
 
     def _keys(self, run: Run, identities: Iterable[str]) -> set[str]:
         """The keys of the run's manifest that stand for these pages of the configured corpus."""

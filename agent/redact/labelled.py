@@ -33,7 +33,7 @@ _QUOTED = re.compile(
 )
 _UNSPACED = r"\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af，：；（）！？"
 TOKEN = re.compile(rf"(?:(?!</)[^\s{_UNSPACED}])+")
-_PHRASE = re.compile(r"(?:(?! [#/–—-] | -> | --?\w| \w+[:=]|\.\s|\.$|</)[^\n,;|()（，。；])+")
+_PHRASE = re.compile(r"(?:(?! [#/–—-] | -> | }| --?\w| \w+[:=]|\.\s|\.$|</)[^\n,;|()（，。；])+")
 _PAIR = re.compile(r"(?:[\w@.+-]{1,60}(?: ?/ ?|:| \| | \(| )|[\w .-]{1,30} / )(?=[^\s/])")
 _OPEN_TAG = re.compile(r"(?<![:=/])<(?:key>)?[\w:.-]*$")
 _VARIABLE = re.compile(

@@ -34,9 +34,10 @@ _KEY_TYPES = (
 )
 _LABEL = re.compile(
     r"(?P<phrase>pass ?phrase|(?:seed|recovery|secret|backup) (?:phrase|words)|mnemonic)"
-    r"|(?P<password>(?<![1a-z])(?:pwd?|p/w|psw|psk)|(?<!1)pass(?:word|wd|code)|(?<=[a-z])pwd)"
+    r"|(?P<password>(?<![1a-z])(?:pwd?|p/w|psw|psk)|(?<!1)pass(?:word|wd|code)|(?<=[a-z])pwd"
+    r"|(?:wi-?fi|wlan|wpa\d?)[ _-]?key)"
     rf"|(?P<translated>{_TRANSLATED}|\bmdp|\bclave(?= de acceso|:))"
-    rf"|(?P<code>(?<![a-z])(?:(?:{_LOCKS})[ _-]?(?:code|combination)"
+    rf"|(?P<code>(?<![a-z])(?:(?:{_LOCKS})(?:['’]s)?[ _-]?(?:code|combination)"
     rf"|(?:code|combination) (?:for|to|of|on) (?:\w+ ){{0,2}}(?:{_LOCKS})"
     rf"|padlock|lockbox|pin码?|puk|cv[vc]2?)|{_CODES})"
     rf"|(?P<key>(?:{_KEY_TYPES})[ _-]?(?:key(?:[ _-]?id)?|secret|token)|(?<=_)secret|{_KEYS})"

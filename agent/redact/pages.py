@@ -9,7 +9,7 @@ from agent.hldp.page import SCHEME
 from agent.redact.labelled import hide_stated
 from agent.redact.labels import Label, as_label, fold, may_have_label
 from agent.redact.layout import hide_in_tables, hide_listed
-from agent.redact.secrets import KEY_BODY, KEY_START, RULES
+from agent.redact.secrets import KEY_BODY, KEY_START, rules_for
 from agent.redact.values import MASK, is_field_value
 
 RULES_VERSION = 2
@@ -23,20 +23,20 @@ def redact(page: Page, title_column: str = "") -> tuple[Page, str, Counter[str]]
     if hidden:
         page = replace(page, title=MASK, path=f"{page.path.rpartition('/')[0]}/{MASK}")
     text = write(page)
-    scrub = _Scrub(text)
-    cleaned = scrub.page(page) if scrub.rules or scrub.has_label else page
+    scrub, folded = _Scrub(), fold(text)
+    cleaned = scrub.page(page) if may_have_label(folded) or rules_for(folded) else page
     found = Counter(["password"] * hidden + scrub.found)
     return (cleaned, write(cleaned), found) if found else (page, text, found)
 
 
 def hide_title(title: str, column: str) -> str:
     """A row's title is a cell too, and its column may be the one with the passwords."""
-    label = as_label(column)
+    label = column and as_label(column)
     return MASK if label and is_field_value(title, label) else title
 
 
 def redact_text(text: str) -> str:
-    return _Scrub(text).text(text)
+    return _Scrub().text(text)
 
 
 def describe(found: Counter[str]) -> str:
@@ -46,10 +46,7 @@ def describe(found: Counter[str]) -> str:
 class _Scrub:
     """Goes through a page in reading order, as a label holds for what is below it."""
 
-    def __init__(self, whole: str) -> None:
-        folded = fold(whole)
-        self.rules = [rule for rule in RULES if rule.cue(folded)]
-        self.has_label = may_have_label(folded)
+    def __init__(self) -> None:
         self.found: list[str] = []
         self.sections: dict[int, Label] = {}
         """The labels among the headings above, by level. The title's is 0."""
@@ -71,15 +68,14 @@ class _Scrub:
 
     def text(self, text: str) -> str:
         folded = fold(text)
-        for rule in self.rules:
-            if rule.cue(folded):
-                parts, done = [], 0
-                for start, end in sorted(rule.find(text)):
-                    if start >= done:
-                        parts += [text[done:start], MASK]
-                        self.found.append(rule.name)
-                    done = max(done, end)
-                text = "".join([*parts, text[done:]])
+        for rule in rules_for(folded):
+            parts, done = [], 0
+            for start, end in sorted(rule.find(text)):
+                if start >= done:
+                    parts += [text[done:start], MASK]
+                    self.found.append(rule.name)
+                done = max(done, end)
+            text = "".join([*parts, text[done:]])
         if may_have_label(folded):
             text, names = hide_stated(text)
             self.found += names

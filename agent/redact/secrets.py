@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from agent.redact.cues import Cue, cue
+from agent.redact.cues import cue
 from agent.redact.values import MASK, is_placeholder, looks_made_up, looks_random, switches
 
 if TYPE_CHECKING:
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 class Rule(NamedTuple):
     name: str
-    cue: Cue
-    """Folded text without this cannot hold such a secret. Looking for it is far quicker."""
+    sign: str
+    """Folded text without this pattern cannot hold such a secret."""
     find: Callable[[str], Iterator[tuple[int, int]]]
 
 
@@ -28,7 +28,7 @@ def _rule(name: str, sign: str, pattern: str, accept: Callable[[str], object] = 
             if match[1] and MASK not in match[1] and accept(match[1]):
                 yield match.span(1)
 
-    return Rule(name, cue(f"(?-u){sign}"), find)
+    return Rule(name, sign, find)
 
 
 @cache
@@ -108,7 +108,7 @@ RULES = (
         rf"{_BEGIN}(?:\s|\\n)*+((?:[\w-]+: .*\s+){{0,3}}(?:{_BASE64}{{16,}}+(?:\s|\\n)*+)++"
         rf"(?:(?:{_BASE64}++(?:\s|\\n)*+){{0,2}}(?=-----END))?)",
     ),
-    Rule("key", cue(f"(?-u){_LONG}"), _known_formats),
+    Rule("key", _LONG, _known_formats),
     _rule("key", "eyj", r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
     _rule(
         "key",
@@ -181,3 +181,12 @@ RULES = (
         _is_iban,
     ),
 )
+_CUES = [cue(f"(?-u){rule.sign}") for rule in RULES]
+_any_cue = cue("(?-u)" + "|".join(rule.sign for rule in RULES))
+
+
+def rules_for(folded: str) -> list[Rule]:
+    """Those that may find something in the text."""
+    if not _any_cue(folded):
+        return []
+    return [rule for rule, is_cued in zip(RULES, _CUES, strict=True) if is_cued(folded)]

@@ -144,7 +144,9 @@ def is_phrase(text: str, label: Label, after_verb: bool = False) -> bool:
     if label.kind == "phrase":  # Its words may be any, so it takes more to make a remark.
         return words[0] not in remarks and len(remarks) <= len(words) / 3
     if label.foreign and len(words) > 1:  # We do not know that language's remarks.
-        return len(words) <= 4 and not any(w.islower() and len(w) > 1 for w in text.split())
+        is_numbered = len(words) > 2 and words[-1].isdigit() and not remarks  # chat noir 1998
+        is_prose = any(word.islower() and len(word) > 1 for word in text.split())
+        return len(words) <= 4 and (is_numbered or not is_prose)
     return len(words) <= 6 and not remarks and words[0] not in ("the", "a", "my")
 
 

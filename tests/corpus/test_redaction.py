@@ -111,7 +111,7 @@ def test_real_pages_without_secrets_lose_nothing(shared_data, tmp_path, name):
     assert read_corpus(shared_data / name, make_config({}, tmp_path)).notes == []
 
 
-@pytest.mark.parametrize("name", ["reported.jsonl", "secrets.txt", "harmless.txt"])
+@pytest.mark.parametrize("name", ["reported.jsonl", "later.jsonl", "secrets.txt", "harmless.txt"])
 def test_every_example_is_judged_rightly_and_only_once(name):
     rows = list(examples(HERE / name))
     assert [markdown for markdown, secrets in rows if not is_right(markdown, secrets)] == []
