@@ -29,11 +29,12 @@ _KINDS = [
 ]
 _LINK = re.compile(r"(?i)\b(?:link|url|website|site|form|where (?:can|do))\b|链接|网址|地址")
 _DETAIL = re.compile(
-    r"(?i)^\W*(?:is|are|do|does|can|may|will|why|who|when"
+    r"(?i)^\W*(?:why|who|when"
     r"|where|how (?:many|much|long))\b|吗|多少|为什么|谁"
 )
 _LIST = re.compile(
-    r"(?i)\b(?:how (?:do|can|should|to)|steps|what (?:are|do i|should)|which \w+s|list)\b"
+    r"(?i)\b(?:how (?:do|can|should|to)|steps|what (?:are|do i|should)"
+    r"|(?:which|what) (?!does|is|was|has)\w+s|list)\b"
     r"|怎么|如何|哪些|流程|步骤"
 )
 
@@ -50,9 +51,13 @@ def gives_list(question: str, text: str) -> bool:
     return bool(_LIST.search(question)) and len(re.findall(r"(?m)^\s*(?:-|\d+\.) ", text)) > 1
 
 
+def is_yes_or_no(question: str) -> bool:
+    return bool(re.match(r"(?i)\W*(?:is|are|am|do|does|can|may|will|should|has|have)\b", question))
+
+
 def wants_detail(question: str) -> bool:
     """Such a question is not answered by a list's outline, which leaves conditions out."""
-    return bool(_DETAIL.search(question))
+    return is_yes_or_no(question) or bool(_DETAIL.search(question))
 
 
 def names_in(question: str) -> list[str]:

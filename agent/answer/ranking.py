@@ -19,7 +19,7 @@ READ = (2, 3)
 """How many sections the reader gets, and how many more if none of those is `SURE`."""
 SURE = 2.0
 
-# From `python -m benchmarks.fit_ranking tune`, with 0.15 added to the bias and 0.3 to chinese.
+# From `python -m benchmarks.fit_ranking tune`, with 0.15 added to the bias.
 # A section answers if its sum is above 0.
 SHORTLIST_WEIGHTS = {
     "reranker": 0.86,
@@ -34,24 +34,26 @@ SHORTLIST_WEIGHTS = {
     "titled": 2.67,
 }
 WEIGHTS = {
-    "bias": -1.77,
+    "bias": -1.88,
     "reranker": 0.26,
-    "similarity": 3.02,
-    "rank": 14.17,
-    "length": 0.32,
-    "reader": 0.77,
-    "read": -1.3,
+    "similarity": 3.58,
+    "rank": 10.76,
+    "length": 0.36,
+    "reader": 0.73,
+    "read": -1.12,
     "unread_reranker": 0.44,
-    "lacks_kind": -3.52,
-    "lacks_name": -0.82,
-    "link": 2.35,
-    "list": 1.17,
-    "checklist": 3.05,
-    "chinese": 0.6,
-    "follows": -2.46,
-    "own_words": 4.72,
-    "summary": -0.21,
-    "titled": 4.29,
+    "yes_no": -0.37,
+    "yes_no_reader": 0.97,
+    "lacks_kind": -3.55,
+    "lacks_name": -0.75,
+    "link": 2.42,
+    "list": 0.8,
+    "checklist": 3.2,
+    "chinese": 0.4,
+    "follows": -2.4,
+    "own_words": 7.11,
+    "summary": 0.06,
+    "titled": 4.21,
 }
 # Without the reranker, nearly all of the question's words have to be there.
 KEYWORD_WEIGHTS = {
@@ -62,8 +64,8 @@ KEYWORD_WEIGHTS = {
     "follows": 1.0,
     "checklist": 2.0,
 }
-STANDING = {-1: -3.0, 0: 0.0, 1: 0.3}
-"""Orders the sections that answer."""
+PREFERENCES = {"archived": -3.0, "high_quality": 0.3, "named": 3.0, "outline": 1.5}
+"""These order the sections that answer, and make none answer."""
 _TYPICAL_SIMILARITY = 0.45
 _FRAMING = frozenset(keywords.stems("long often name called known kind tell explain get need"))
 
@@ -90,10 +92,10 @@ def rank(
         found = found[: sum(READ)]
         for start, end in ((0, READ[0]), (READ[0], sum(READ))):
             _read(request, found[start:end], models)
-            if any(c.score + STANDING[c.section.standing] > SURE for c in found[:end]):
+            if any(c.score > SURE and c.section.standing >= 0 for c in found[:end]):
                 found = found[:end]
                 break
-    return sorted(found, key=lambda c: -c.score - STANDING[c.section.standing])
+    return sorted(found, key=lambda c: -c.score - c.weighed(PREFERENCES))
 
 
 def shortlist(
@@ -112,7 +114,7 @@ def shortlist(
     if found and models.reranker:
         for each, score in zip(found, models.reranker(request.query, _texts(found)), strict=True):
             each.evidence.update(reranker=score, unread_reranker=score)
-    return sorted(found, key=lambda c: -c.weighed(SHORTLIST_WEIGHTS) - STANDING[c.section.standing])
+    return sorted(found, key=lambda c: -c.weighed(SHORTLIST_WEIGHTS) - c.weighed(PREFERENCES))
 
 
 def _read(request: Request, candidates: Sequence[Candidate], models: Models) -> None:
@@ -125,6 +127,9 @@ def _read(request: Request, candidates: Sequence[Candidate], models: Models) -> 
             readable, models.reader(request.query, _texts(readable)), strict=True
         ):
             each.evidence.update(read=1, reader=odds, unread_reranker=0)
+            # To these the reader would rather say no than "unanswerable".
+            if expected.is_yes_or_no(request.own):
+                each.evidence.update(yes_no=1, yes_no_reader=min(odds, 2))
 
 
 def _texts(candidates: Sequence[Candidate]) -> list[str]:
@@ -150,9 +155,12 @@ def _evidence(
 
     section, own = hit.section, request.own
     place = f"{section.path} {section.title} {section.heading}"
+    heading = set(keywords.stems(section.heading.rpartition(" > ")[2] or section.title))
     coverage = share_in(f"{place} {section.text}")
     return {
         "bias": 1,
+        "archived": section.standing < 0,
+        "high_quality": section.standing > 0,
         "rank": hit.score,
         "similarity": _TYPICAL_SIMILARITY if hit.similarity is None else hit.similarity,
         "coverage": coverage,
@@ -160,6 +168,8 @@ def _evidence(
         "lacks_kind": expected.lacks_kind(own, f"{section.heading}\n{section.text}"),
         "link": expected.gives_link(own, section.text),
         "list": expected.gives_list(own, section.text),
+        "outline": expected.gives_list(own, section.text) and ": …" in section.text,
+        "named": len(heading) > 1 and heading <= set(keywords.stems(own)),
         "checklist": checklist_part(own, section.text) is not None,
         "lacks_name": _is_latin(section.text)
         and not names <= set(keywords.stems(f"{place} {section.text}")),

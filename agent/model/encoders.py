@@ -31,7 +31,17 @@ class _Encoder:
             reuse_freed_memory()
         # A page that spells "</s>" must not end its own text.
         self._tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
-        self._model = self.loader.from_pretrained(folder, dtype=compute_dtype(device)).to(device)
+        self._model = self._load(folder, device)
+
+    def _load(self, folder: Path, device: torch.device) -> Any:
+        """The word table is most of a multilingual model, so it stays in its mapped file."""
+        model, dtype = self.loader.from_pretrained(folder), compute_dtype(device)
+        table = model.get_input_embeddings()
+        weight = table._parameters.pop("weight")
+        model.to(dtype)
+        table.weight = weight
+        table.register_forward_hook(lambda module, ids, rows: rows.to(dtype))
+        return model.to(device)
 
     def _run(self, inputs: Any) -> Any:
         return self._model(**inputs)
@@ -82,7 +92,8 @@ class Reranker(_Encoder):
 class Reader(_Encoder):
     """A Flan-T5 model, which was taught to say when a text leaves a question unanswered."""
 
-    loader = AutoModelForSeq2SeqLM
+    def _load(self, folder: Path, device: torch.device) -> Any:
+        return AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=compute_dtype(device)).to(device)
 
     def _run(self, inputs: Any) -> Any:
         ids = inputs["input_ids"]

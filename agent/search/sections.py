@@ -116,7 +116,7 @@ def _heading_level(block: Block, following: Block | None, in_list: bool) -> int 
         return None
     if block.tag is None:
         return len(HEADINGS) if text.isupper() and " " in text and "|" not in text else None
-    is_toggle = following.tag is None and not in_list and not re.match(r"\[|\d+\. ", text)
+    is_toggle = following.tag is None and not in_list and not re.match(r"\[|\d+\. .*[^:]$", text)
     return len(HEADINGS) + text.endswith(":") if is_toggle and _is_label(text) else None
 
 
