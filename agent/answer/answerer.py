@@ -15,15 +15,15 @@ from agent.answer.database.choosing import Databases
 from agent.answer.expected import names_in
 from agent.answer.intents import Request
 from agent.answer.models import Models
+from agent.answer.quoting import to_quote
 from agent.answer.types import Answer, Show, Source, Turn
 from agent.answer.writing import write
 from agent.config import Config
 from agent.model.prompt import LONGEST_ANSWER, answer_tokens, checked_question, prompt
 from agent.runs.models import corpus_folder, current_model
 from agent.search import hybrid, keywords
-from agent.search.index import IndexedSection, SearchIndex, open_index
+from agent.search.index import SearchIndex, open_index
 from agent.search.keywords import stems
-from agent.search.sections import LIST_SIZE, is_outline, size
 from agent.search.vectors import VectorIndex, Vectors
 
 EXCERPTS = 3
@@ -150,7 +150,7 @@ class Answerer:
         if not (best := next((each.section for each in ranked if each.score > 0), None)):
             return Answer(own, "refused")
 
-        source = Source.of(self._opening(best, request) if request.is_summary else best)
+        source = Source.of(to_quote(best, request, self.index))
         if part := intents.checklist_part(own, source.text):
             return Answer(own, "quoted", part, [source])
         if chat := self.models.chat:
@@ -166,22 +166,6 @@ class Answerer:
 
     def rank(self, request: Request, hits: Sequence[hybrid.Hit]) -> list[ranking.Candidate]:
         return ranking.rank(request, hits, self.index, self.models)
-
-    def _opening(self, best: IndexedSection, request: Request) -> IndexedSection:
-        """For a summary: the start of the page, or of the heading if that names the subject."""
-        named = set(stems(request.subject)) & set(stems(best.heading)) - set(stems(best.title))
-        sections = self.index.page_sections(best.identity)
-        sections = [each for each in sections if not named or each.heading == best.heading] or [
-            best
-        ]
-        sections = [each for each in sections if not is_outline(each.text)] or sections
-        lines: list[str] = []
-        for section in sections:
-            new = [line for line in section.text.split("\n") if line not in lines]
-            if lines and size("\n".join(lines + new)) > LIST_SIZE:
-                break
-            lines += new
-        return replace(sections[0], text="\n".join(lines))
 
     def _from_memory(self, question: str, show: Show) -> Answer:
         # A model that knows a removed page may say only what a remaining page says too.

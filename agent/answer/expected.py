@@ -2,6 +2,8 @@
 
 import re
 
+FRAMING = "long often name called known kind tell explain get need list steps"
+"""These say what kind of answer is wanted, and a section has no need to repeat them."""
 _NUMBER = (
     r"\d|\b(?:one|once|twice|half|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|twenty|thirty|hundred|dozen|free|unlimited|no limit|a (?:day|week|month|year|quarter))\b"

@@ -19,8 +19,7 @@ READ = (2, 3)
 """How many sections the reader gets, and how many more if none of those is `SURE`."""
 SURE = 2.0
 
-# From `python -m benchmarks.fit_ranking tune`, with 0.15 added to the bias.
-# A section answers if its sum is above 0.
+# From `python -m benchmarks.fit_ranking tune`. A section answers if its sum is above 0.
 SHORTLIST_WEIGHTS = {
     "reranker": 0.86,
     "similarity": 6.79,
@@ -34,7 +33,7 @@ SHORTLIST_WEIGHTS = {
     "titled": 2.67,
 }
 WEIGHTS = {
-    "bias": -1.88,
+    "bias": -2.03,
     "reranker": 0.26,
     "similarity": 3.58,
     "rank": 10.76,
@@ -64,10 +63,10 @@ KEYWORD_WEIGHTS = {
     "follows": 1.0,
     "checklist": 2.0,
 }
-PREFERENCES = {"archived": -3.0, "high_quality": 0.3, "named": 3.0, "outline": 1.5}
+PREFERENCES = {"archived": -3.0, "high_quality": 0.3, "named": 3.0}
 """These order the sections that answer, and make none answer."""
 _TYPICAL_SIMILARITY = 0.45
-_FRAMING = frozenset(keywords.stems("long often name called known kind tell explain get need"))
+_FRAMING = frozenset(keywords.stems(expected.FRAMING))
 
 
 @dataclass(frozen=True)
@@ -168,7 +167,6 @@ def _evidence(
         "lacks_kind": expected.lacks_kind(own, f"{section.heading}\n{section.text}"),
         "link": expected.gives_link(own, section.text),
         "list": expected.gives_list(own, section.text),
-        "outline": expected.gives_list(own, section.text) and ": …" in section.text,
         "named": len(heading) > 1 and heading <= set(keywords.stems(own)),
         "checklist": checklist_part(own, section.text) is not None,
         "lacks_name": _is_latin(section.text)

@@ -12,7 +12,7 @@ from agent.words import sentences, units, without_addresses
 SIZE = 600
 LIST_SIZE = 750
 """A list may run over, since half of the steps is worse than a long answer."""
-_MARKED = re.compile(r"\d+\. ")
+_MARKED = re.compile(r"\d{1,9}\. ")
 _NUMBERED_HEADING = re.compile(r"(?i)\W*(?:step )?\d\d?[.):、] ?\D|第.{1,2}步")
 _ENDINGS = (*".!?;,。！？；，", '."', ".”")
 _REFERS_BACK = re.compile(
@@ -158,7 +158,11 @@ def _groups(blocks: Sequence[Block]) -> list[_Group]:
         elif is_table(block):
             kind, parts = "table", block.text.split("\n")
         last = groups[-1] if groups else None
-        if last and last.kind == kind == "list":
+        if kind == "list" and (start := _interrupted_list(groups, block.text)) is not None:
+            groups[start].parts[-1] += "".join(f"\n{each.text}" for each in groups[start + 1 :])
+            groups[start].parts += parts
+            del groups[start + 1 :]
+        elif last and last.kind == kind == "list":
             last.parts += parts
         elif last and last.kind == "list" and _is_in_list(blocks, at):
             last.parts.append(f"- {block.text}")
@@ -167,6 +171,18 @@ def _groups(blocks: Sequence[Block]) -> list[_Group]:
         else:
             groups.append(_Group(kind, [], parts))
     return groups
+
+
+def _interrupted_list(groups: Sequence[_Group], item: str) -> int | None:
+    """Where the list is that a numbered item goes on with, after a note or a command."""
+    if not _MARKED.match(item):
+        return None
+    before = f"{int(item.partition('.')[0]) - 1}. "
+    for at in reversed(range(max(0, len(groups) - 5), len(groups))):
+        numbered = (part for part in reversed(groups[at].parts) if _MARKED.match(part))
+        if groups[at].kind == "list" and (last := next(numbered, None)):
+            return at if last.startswith(before) else None
+    return None
 
 
 def _is_in_list(blocks: Sequence[Block], at: int) -> bool:

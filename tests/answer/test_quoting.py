@@ -86,3 +86,10 @@ def test_without_the_default_models_keywords_still_answer(cli, tmp_path):
         "answer.embedding_model"
         in cli("ask", "Is it?", "--set=answer.embedding_model=./no", code=2).stderr
     )
+
+
+def test_a_long_list_is_given_whole_unless_one_item_is_asked_for(wiki):
+    names = ["Laptop", "Lunch", "Bike", "Gym", "Books", "Phone", "Parties", "Desk"]
+    wiki.write("Perks", "".join(f"- {name}: {'perks are good. ' * 9}\n" for name in names))
+    assert all(name in wiki.ask("What perks do we get?").text for name in names)
+    assert "…" not in wiki.ask("Is the gym one of the perks?").text

@@ -78,3 +78,11 @@ def test_every_sentence_is_whole_in_a_section_that_can_be_quoted(blocks):
     for block in blocks:
         for sentence in block.text.replace(". ", ".\n").splitlines():
             assert any(sentence in text for text in found)
+
+
+def test_steps_stay_together_around_their_notes_and_commands():
+    steps = (
+        "To restart:\n\n1. Stop it.\n\n```\nship stop\n```\n\nWait for the light.\n\n2. Start it."
+    )
+    found = [text for _, text in sections(f"{FILLER * 12}\n\n{steps}")]
+    assert "To restart:\n1. Stop it.\nship stop\nWait for the light.\n2. Start it." in found
