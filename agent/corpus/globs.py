@@ -57,9 +57,11 @@ def apply_exclusions(
         return {}
     stored, news, found = _read(home), {}, {}
     keys = {entry.file: _keys(folder, entry) for entry in entries}
+    targets = _link_targets(folder, home, entries)
     for pattern in patterns:
         known = set(stored.get(sha256(pattern), ()))
         matched = {entry.file for entry in entries if matches(pattern, entry)}
+        matched |= {file for file, name in targets.items() if compile_glob(pattern).match(name)}
         now = {keys[file][0] for file in matched} | _subtrees(pattern, entries, matched)
         others = [entry for entry in entries if entry.file not in matched]
         # While the original is still matched, another file with its id is a copy, not a move.
@@ -77,6 +79,17 @@ def apply_exclusions(
             stored = _read(home)
             stored |= {glob: sorted({*stored.get(glob, ()), *new}) for glob, new in news.items()}
             storage.write_text(home / FILE_NAME, json.dumps({"version": VERSION, "globs": stored}))
+    return found
+
+
+def _link_targets(folder: Path, home: Path, entries: Sequence[Entry]) -> dict[str, str]:
+    """For each file that is reached through a link, where in `home` it really lies."""
+    root, real_folder, found = os.path.join(os.path.realpath(home), ""), cache(os.path.realpath), {}
+    for entry in entries:
+        parent, name = os.path.split(path := os.path.join(folder, entry.file))
+        real = os.path.realpath(path) if os.path.islink(path) else f"{real_folder(parent)}/{name}"
+        if real.startswith(root) and real != root + entry.name:
+            found[entry.file] = real.removeprefix(root)
     return found
 
 

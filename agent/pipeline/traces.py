@@ -139,13 +139,14 @@ class _Finder:
         copies = [file for file in self.files if self.identity(file) == identity]
         page = next(filter(None, map(self.read, copies)), None)
         hashes = fingerprints(page.page) if page else []
-        copies += [file for file in self.files if self._is_copy(file, hashes, copies)]
+        alike = [file for file in self.files if self.fingerprint(file) in hashes]
+        copies += [file for file in alike if self._is_copy(file, copies)]
         if page and is_path(identity):
             copies += self._originals(page.page)
         linked = {os.path.realpath(file.path) for file in copies}
         if is_path(identity) or any(file.path.is_symlink() for file in copies):
             copies += [file for file in self.files if os.path.realpath(file.path) in linked]
-        identities = list(dict.fromkeys([identity, *map(self.identity, copies)]))
+        identities = list(dict.fromkeys([identity, *map(self.identity, [*copies, *alike])]))
         owners = tuple(map(owner_prefix, identities))
         attached = [file for file in self.files if file.identity.startswith(owners)]
         ours = {file.file for file in [*copies, *attached] if file.folder == self.home}
@@ -169,10 +170,8 @@ class _Finder:
             doubtful=[run.id for run in doubtful],
         )
 
-    def _is_copy(self, file: CorpusFile, hashes: list[str], originals: list[CorpusFile]) -> bool:
-        if self.fingerprint(file) not in hashes:
-            return False
-        # Two files may differ in nothing but their secrets, which a fingerprint does not see.
+    def _is_copy(self, file: CorpusFile, originals: list[CorpusFile]) -> bool:
+        """A fingerprint does not see secrets. A file that may hold others is only excluded."""
         is_exact = (cmp(file.path, original.path, shallow=False) for original in originals)
         return not self.summary(file).is_redacted or any(is_exact)
 

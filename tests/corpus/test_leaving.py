@@ -1,8 +1,12 @@
 """What goes with a page that is removed, seen through the commands."""
 
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 from agent.corpus.sync_index import FILE_NAME
+from agent.runs.question_cache import QuestionCache
 from tests.corpus.documents import zipped
 from tests.notion_standin import block
 from tests.pipeline.test_privacy import holding
@@ -140,3 +144,35 @@ def test_nor_in_an_export_that_was_copied_in(table, title, shown, home):
     row.with_suffix(".md").write_text(f"# {title}\n\nOwner: Oona\n")
     (row / f"Notes {'c' * 32}.md").write_text("# Notes\n\nIt was set in May.\n")
     assert home.paths() == [f"Logins/{shown}", f"Logins/{shown}/Notes"]
+
+
+def test_a_copy_with_another_secret_is_not_deleted_but_leaves_the_caches(home, cli, quoted):
+    for name, secret in (("Cellar", "tide4river"), ("Copy", "moss7stone")):
+        (home.corpus / f"{name}.md").write_text(f"# Cellar\n\n{SAFE}\n\nPassword: {secret}\n")
+    assert quoted()
+    with closing(QuestionCache(home.folder / "output", home.corpus)) as questions:
+        pairs = [("What is the safe called?", "Zqvaultxq")]
+        questions.add("writer", [(name, name, pairs) for name in ("Cellar.md", "Copy.md")])
+    cli("forget", "corpus/Cellar.md", "--yes")
+    assert holding(home.folder, "Zqvaultxq") == ["corpus/Copy.md"] and not quoted()
+
+
+@pytest.mark.parametrize("target", ["hr/private/Cellar.md", "hr/private"])
+def test_a_link_does_not_get_round_a_glob(target, home, quoted):
+    (home.corpus / "hr/private").mkdir(parents=True)
+    (home.corpus / "hr/private/Cellar.md").write_text(f"# Cellar\n\n{SAFE}\n")
+    link = home.corpus / Path(target).name
+    link.symlink_to(target)
+    home.configure("corpus", exclude=[f"/{link.name}"] if link.is_file() else [])
+    assert quoted()
+    home.configure("corpus", exclude=["hr/private"])
+    assert not quoted()
+
+
+def test_an_attachment_can_be_forgotten_alone(home, notion, cli, quoted):
+    notion.add_page("Cellar", block("file", caption=[], **notion.upload("a.txt", SAFE.encode())))
+    cli("sync")
+    assert quoted()
+    cli("forget", "a.txt", "--yes")
+    cli("sync", "--full")
+    assert holding(home.folder, "Zqvaultxq") == [] and home.paths() == ["Cellar", "Lunch"]
