@@ -72,7 +72,7 @@ def training_speed(server: Server, since: float) -> float:
     return (last["tokens"] - first["tokens"]) / (last["ts"] - first["ts"])
 
 
-def during_a_run(server: Server, seconds: float) -> Iterator[dict]:
+def during_a_run(server: Server, seconds: float, pauses: list[float]) -> Iterator[dict]:
     server.press("run")
     server.child("training")
     server.until(lambda status: (status["step"] or 0) >= 3)
@@ -83,7 +83,7 @@ def during_a_run(server: Server, seconds: float) -> Iterator[dict]:
         return training_speed(server, start)
 
     before = undisturbed()
-    for pause in (0, seconds / 5):
+    for pause in pauses:
         start = time.time()
         figures = asking(server, seconds, pause)
         speed, after = training_speed(server, start), undisturbed()
@@ -132,7 +132,7 @@ def measure(folder: Path, notion: StandIn, args: Namespace) -> Iterator[dict]:
         wait_for(lambda: not server.http.get("/api/ask").json()["notices"], 1800)
         yield {"part": "start", "seconds": time.monotonic() - start}
         yield {"part": "alone", **asking(server, args.seconds)}
-        yield from during_a_run(server, args.seconds)
+        yield from during_a_run(server, args.seconds, args.pauses)
         yield {"part": "edit", **edits(server, notion, page)}
     finally:
         server.kill()
@@ -141,6 +141,7 @@ def measure(folder: Path, notion: StandIn, args: Namespace) -> Iterator[dict]:
 def main() -> None:
     parser = ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seconds", type=float, default=300, help="of each spell of asking")
+    parser.add_argument("--pauses", type=float, nargs="+", default=[0], help="during the run")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="to train")
     parser.add_argument("--answer", action="append", default=[], metavar="KEY=JSON")
     args = parser.parse_args()

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -19,6 +19,7 @@ from agent.answer.quoting import to_quote
 from agent.answer.types import Answer, Show, Source, Turn
 from agent.answer.writing import write
 from agent.config import Config
+from agent.errors import AgentError
 from agent.model.prompt import LONGEST_ANSWER, answer_tokens, checked_question, prompt
 from agent.runs.models import corpus_folder, current_model
 from agent.search import hybrid, keywords
@@ -141,12 +142,7 @@ class Answerer:
 
         ranked = self.rank(request, hits)
         if self.models.recalls_quickly and not any(each.score > 0 for each in ranked):
-            # What the model recalls is in the page's own words, which makes it a second query.
-            asked = request.query
-            recalled = self.models.trained.stream_line(
-                prompt(asked), answer_tokens(asked), _discard
-            )
-            ranked = self.rank(request, self.find(request, recalled))
+            ranked = self.rank(request, self.find(request, self._recalled(request.query)))
         if not (best := next((each.section for each in ranked if each.score > 0), None)):
             return Answer(own, "refused")
 
@@ -166,6 +162,14 @@ class Answerer:
 
     def rank(self, request: Request, hits: Sequence[hybrid.Hit]) -> list[ranking.Candidate]:
         return ranking.rank(request, hits, self.index, self.models)
+
+    def _recalled(self, question: str) -> str:
+        """It is in the page's own words, which makes it a second query. Answers can do without."""
+        with suppress(AgentError):
+            return self.models.trained.stream_line(
+                prompt(question), answer_tokens(question), _discard
+            )
+        return ""
 
     def _from_memory(self, question: str, show: Show) -> Answer:
         # A model that knows a removed page may say only what a remaining page says too.

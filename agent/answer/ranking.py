@@ -100,10 +100,9 @@ def rank(
 def shortlist(
     request: Request, hits: Sequence[Hit], index: SearchIndex, models: Models
 ) -> list[Candidate]:
-    counts, total = (
-        keywords.counts(index.db, keywords.stems(request.subject)),
-        index.section_count(),
-    )
+    # "And when?" has no words of its own.
+    wanted = keywords.stems(request.subject) or keywords.stems(request.query)
+    counts, total = keywords.counts(index.db, wanted), index.section_count()
     # In a tiny corpus every word would seem common.
     rarities = {t: keywords.rarity(n, total + 20) for t, n in counts.items() if t not in _FRAMING}
     names = set(keywords.stems(" ".join(expected.names_in(request.own)))) - index.top_stems()
@@ -173,7 +172,7 @@ def _evidence(
         and not names <= set(keywords.stems(f"{place} {section.text}")),
         "chinese": is_chinese(section.text) and is_chinese(own),
         "follows": bool(request.earlier),
-        "own_words": bool(request.earlier) * coverage,
+        "own_words": bool(request.earlier) * (coverage if keywords.stems(own) else 1 / 3),
         "summary": request.is_summary,
         "titled": request.is_summary * share_in(place),
     }

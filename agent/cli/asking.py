@@ -125,7 +125,7 @@ def evaluate(args: Namespace) -> None:
     asked = [question.question for question in questions]
     answers: Sequence[str]
     if args.with_pages:
-        with _answerer(args.settings, math.inf) as answerer:
+        with _answerer(args.settings) as answerer:
             shown = answers = [answerer.ask(question).text for question in asked]
     else:
         answers = recall_all(asked, args.settings)

@@ -56,7 +56,7 @@ def without_struck(text: str) -> str:
         ends_clause = _CLAUSE_END.match(text, match.end())
         return " " * (" " in match[0] and not ends_clause and match.start() > 0)
 
-    return _STRUCK.sub(gap, text)
+    return _STRUCK.sub(gap, text) if STRUCK in text else text
 
 
 def link(label: str, url: str | None) -> str:

@@ -36,6 +36,7 @@ def test_a_follow_up_uses_the_conversation_and_a_new_question_does_not(wiki, cli
     wiki.write("Resellers", "Partners sell tickets. Partners are paid monthly.")
     printed = cli("ask", input="How long is maternity leave?\nthanks\nAnd for partners?\n").stdout
     assert "Partners get 6 weeks" in printed
+    assert "monthly" in wiki.ask("Are partners paid?", "And when?").text
     assert "monthly" in wiki.ask("How long is maternity leave?", "Do partners sell tickets?").text
 
 
