@@ -1,6 +1,7 @@
 """The models that answering uses. Each loads at its first use, on the GPU only if that is free."""
 
 import logging
+import os
 import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ _LOADED = ("device", "embedder", "reranker", "reader", "chat", "trained")
 
 class Models:
     def __init__(self, config: Config) -> None:
+        # Read when torch loads. Its threads would otherwise spin for milliseconds beside a run.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         self._config, self._output = config, config.training.output_dir
         self.gpu_allowed, self.recall_on_cpu = True, False
         self.run: Run | None = None
