@@ -14,6 +14,7 @@ from benchmarks.inputs import ROOT, SMALL_MODEL, add_pages_option, words_of
 from tests.conftest import command, environment
 from tests.daemon.harness import Server, configure
 from tests.notion_standin import StandIn
+from tests.project import KEYWORDS_ONLY
 
 HUGE = "20MB"
 SYNCED_AT_MOST = 1000
@@ -121,7 +122,8 @@ def main():
             folder.mkdir(parents=True)
             # Two steps teach nothing, so an exam would reject the model.
             training = {"model_name": SMALL_MODEL, "max_steps": 2}
-            configure(folder, training=training, exam={"enabled": False})
+            defaults = dict.fromkeys(KEYWORDS_ONLY)  # Which the tests turn off.
+            configure(folder, training=training, exam={"enabled": False}, answer=defaults)
             watch, pages = Stopwatch(folder, record), make_pages(words, size)
             if len(pages) <= SYNCED_AT_MOST:
                 time_sync(watch, pages)

@@ -25,6 +25,7 @@ from agent.runs.events import read_events
 from agent.runs.folders import list_runs
 from tests.daemon.harness import Server, configure, wait_for
 from tests.notion_standin import StandIn
+from tests.project import KEYWORDS_ONLY
 
 DATA = Path(__file__).parent / "answers"
 PEOPLE, EDITS, TOKEN = 10, 5, "benchmark"
@@ -114,7 +115,8 @@ def measure(folder: Path, notion: StandIn, args: Namespace) -> Iterator[dict]:
     configure(
         folder,
         notion=notion.config,
-        answer={key: json.loads(value) for key, value in (a.split("=", 1) for a in args.answer)},
+        answer=dict.fromkeys(KEYWORDS_ONLY)  # The defaults, which the tests turn off.
+        | {key: json.loads(value) for key, value in (a.split("=", 1) for a in args.answer)},
         training={"model_name": args.model, "max_steps": 1_000_000, "max_seq_length": 512},
         study={"enabled": False},
         schedule={"sync_minutes": 0},
