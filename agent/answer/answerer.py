@@ -22,7 +22,7 @@ from agent.config import Config
 from agent.errors import AgentError
 from agent.model.prompt import LONGEST_ANSWER, answer_tokens, checked_question, prompt
 from agent.runs.models import corpus_folder, current_model
-from agent.search import hybrid, keywords
+from agent.search import hybrid
 from agent.search.index import SearchIndex, open_index
 from agent.search.keywords import stems
 from agent.search.vectors import VectorIndex, Vectors
@@ -64,8 +64,8 @@ class Answerer:
             return self._open()
         if (started := time.monotonic()) >= self._next_update:
             self.index.update()
-            spent = time.monotonic() - started
-            self._next_update = started + min(60, 10 * spent) if spent > 0.5 else 0
+            spent = self.index.listing_seconds
+            self._next_update = started + 10 * spent if spent > 0.5 else 0
         run = current_model(self.config.training.output_dir)
         self.models.refresh(
             run, may_recite=not (run and memory.holds_removed_pages(run, self.index))
@@ -114,29 +114,20 @@ class Answerer:
         return replace(answer, question=question)
 
     def request(self, question: str, history: Sequence[Turn]) -> Request:
-        """The company's name is in so many sections that it would only draw the search to them."""
+        """The company's name is on so many pages that it would only draw the search to them."""
         request = Request.of(question, history)
-        names = {name: stems(name)[:1] for name in names_in(f"a {request.own}")}
-        counts = keywords.counts(
-            self.index.db, self.index.top_stems() & {s for own in names.values() for s in own}
-        )
-        common = max(20, min(self.index.section_count() // 8, 5000))
         own = request.own
-        for name in (
-            name for name, stem in names.items() if stem and counts.get(stem[0], 0) > common
-        ):
+        for name in filter(self.index.is_company_name, set(names_in(own))):
             own = re.sub(rf" (?:at|in|according to) {name}(?=\W*$)", "", own)
-            own = re.sub(
-                rf"\b{name}\b(?! [A-Z])", "the company", re.sub(rf"\b{name}['’]s", "our", own)
-            )
+            own = re.sub(rf"\b{name}['’]s", "our", own)
+            own = re.sub(rf"\b{name}\b(?! [A-Z])", "the company", own)
         return replace(request, own=own)
 
     def _answer(self, request: Request) -> Answer:
         own, hits = request.own, self.find(request)
         pages = list(dict.fromkeys(hit.section.identity for hit in hits))
-        if not request.is_summary and (
-            rows := self._databases.answer(own, request.earlier, pages, self.today())
-        ):
+        rows = self._databases.answer(own, request.earlier, pages, self.today())
+        if rows and not request.is_summary:
             firsts = (s for page in rows.identities for s in self.index.page_sections(page)[:1])
             return Answer(own, "rows", rows.text, list(map(Source.of, firsts)))
 

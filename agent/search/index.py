@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -128,17 +129,20 @@ class SearchIndex:
     def __init__(self, db: sqlite3.Connection, folder: Path, config: Config) -> None:
         self.db, self.folder, self._config = db, folder, config
         self._top_stems: tuple[int, set[str]] = -1, set()
+        self.listing_seconds = 0.0
         self.files: dict[str, CorpusFile] = {}
         """The pages that the last `update` found, by identity."""
 
     def update(self, add: bool = True) -> None:
         """Read the files that changed, and without `add` no new ones. A crash loses little."""
+        started = time.monotonic()
         files = {f.identity: f for f in list_files(self.folder, self._config) if f.weight > 0}
         self.files, stamps = files, {}
         for identity, file in files.items():
             with suppress(OSError):  # A sync is replacing it.
                 stamps[identity] = f"{RULES_VERSION} {file.stamp()}"
         known = dict(self.db.execute("SELECT identity, stamp FROM pages"))
+        self.listing_seconds = time.monotonic() - started
         due = [identity for identity in known if stamps.get(identity) != known[identity]]
         due += [identity for identity in stamps if add and identity not in known]
         for start in range(0, len(due), _PAGES_A_COMMIT):
@@ -212,6 +216,14 @@ class SearchIndex:
             titles = " ".join(title[:200] for [title] in self.db.execute(sql))
             self._top_stems = generation, set(keywords.stems(titles))
         return self._top_stems[1]
+
+    def is_company_name(self, name: str) -> bool:
+        """It is in a top page's title, and most pages of some length mention it."""
+        if self.top_stems().isdisjoint(keywords.stems(name)):
+            return False
+        sample = "SELECT text FROM texts WHERE length(text) > 300 LIMIT 200"
+        sql = f"SELECT count(*) >= 20 AND avg(instr(text, ?) > 0) > 0.6 FROM ({sample})"
+        return bool(self.db.execute(sql, [name]).fetchone()[0])
 
     def unreadable(self) -> list[tuple[str, str]]:
         """Each file that could not be read, and why."""

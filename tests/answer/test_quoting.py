@@ -94,3 +94,13 @@ def test_a_long_list_is_given_whole_unless_one_item_is_asked_for(wiki):
     wiki.write("Perks", "".join(f"- {name}: {'perks are good. ' * 9}\n" for name in names))
     assert all(name in wiki.ask("What perks do we get?").text for name in names)
     assert "…" not in wiki.ask("Is the gym one of the perks?").text
+
+
+def test_the_companys_name_is_left_out_of_a_search_and_a_teams_is_not(wiki):
+    for number in range(30):
+        team = "Sales" if number % 3 else "Support"
+        wiki.write(f"Note {number}", f"Acme is fine. {team} is busy. {'It is green. ' * 30}")
+    wiki.write("Acme Support", "Welcome.")
+    asked = ["Who leads Support at Acme?", "What is Acme's address?"]
+    searched = [wiki.answerer.request(question, []).own for question in asked]
+    assert searched == ["Who leads Support?", "What is our address?"]
