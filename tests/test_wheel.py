@@ -31,7 +31,9 @@ def installed(tmp_path_factory):
     (wheel,) = source.glob("dist/*.whl")
     venv.create(env)
     pip = [sys.executable, "-m", "pip", "--python", env / "bin/python"]
-    subprocess.run([*pip, "install", "--no-deps", "--no-index", wheel], check=True)
+    # With this checkout on the path, pip would take the package for installed.
+    alone = environment(PYTHONPATH="")
+    subprocess.run([*pip, "install", "--no-deps", "--no-index", wheel], check=True, env=alone)
     (site,) = env.glob("lib/*/site-packages")
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)

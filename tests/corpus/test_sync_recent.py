@@ -35,13 +35,13 @@ def test_only_what_was_edited_is_read_and_a_quiet_check_is_one_request(home, not
 
 def test_more_edits_than_one_response_holds_are_all_read(home, notion):
     notion.page_size = 3
-    pages = [notion.add_page(str(number), "Old") for number in range(20)]
+    pages = [notion.add_page(str(number), "Old") for number in range(30)]
     home.sync()
-    for page in pages[:10]:
+    for page in pages[:20]:  # More than are read at once, so some start after the first has come.
         notion.edit(page, "New")
-    assert home.sync(recent=True, should_stop=lambda: len(notion.log) > 6).stopped
+    assert home.sync(recent=True, should_stop=lambda: "New" in str(home.files().values())).stopped
     home.sync(recent=True)
-    assert [home.body(page) for page in pages] == ["New\n"] * 10 + ["Old\n"] * 10
+    assert [home.body(page) for page in pages] == ["New\n"] * 20 + ["Old\n"] * 10
 
 
 def test_an_edit_within_the_minute_or_one_that_search_shows_late_is_not_missed(home, notion):

@@ -13,7 +13,7 @@ from agent.pipeline.run import RunOptions, run_pipeline
 def look(project):
     """The status from a dashboard started just now, with /healthz's kinds as `errors`."""
     with (
-        watch(load_config(project.folder / "config.json"), "t") as url,
+        watch(load_config(project.folder / "config.json", ["dashboard.port=0"]), "t") as url,
         httpx.Client(base_url=url, headers={"Authorization": "Bearer t"}, trust_env=False) as http,
     ):
         while (status := http.get("/api/status").json())["headline"]["kind"] == "checking":
