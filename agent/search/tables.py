@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ CREATE TABLE rows (page, source, name, title, cells);
 CREATE INDEX row_pages ON rows (page);
 CREATE INDEX row_sources ON rows (source);
 """
-FEWEST_ROWS = 2
+FEWEST_ROWS, MOST_COLUMNS = 2, 60
 _NUMBER = re.compile(r"(\D{0,4}?)(-?\d[\d.,]*) ?(\D{0,12})")
 # Each way of writing numbers, as the separator of thousands and the decimal point.
 _SEPARATORS = ((",", "."), (".", ","))
@@ -91,7 +92,10 @@ def load_table(db: sqlite3.Connection, source: str) -> Table | None:
         return None
     names, titles, identities, stored = zip(*rows, strict=True)
     cells = [dict(json.loads(row)) for row in stored]
-    columns = dict.fromkeys(name for row in cells for name in row if name)
+    counts = Counter(name for row in cells for name in row if name)
+    # Pages that only begin like rows each bring names of their own.
+    commonest = dict(counts.most_common(MOST_COLUMNS))
+    columns = [name for name in counts if name in commonest]
     typed = [_column(name, [row.get(name, "") for row in cells]) for name in columns]
     return Table(names[0], titles, identities, typed)
 
